@@ -1,0 +1,1 @@
+"""Property-based verification of sequence-model code."""

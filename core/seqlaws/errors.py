@@ -1,0 +1,16 @@
+"""Errors that leave a run without a verdict."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UsageError(ValueError):
+    """A bad argument, target or file. The message names the cause and needs no traceback."""
+
+
+def unknown_name(kind: str, name: object, known: Iterable[object]) -> UsageError:
+    """The error for a name that is not among `known`, with the nearest one that is."""
+    choices = {str(choice): choice for choice in known}
+    nearest = get_close_matches(str(name), choices, n=1)
+    hint = f" Did you mean {choices[nearest[0]]!r}?" if nearest else ""
+    return UsageError(f"unknown {kind}: {name!r}.{hint} Choose from: {', '.join(choices)}")

@@ -1,0 +1,1 @@
+"""Backends, adapters to other libraries, and the gallery that the laws are scored on."""

@@ -1,0 +1,1 @@
+"""The judge: each operation's spec, cases and laws."""
