@@ -31,7 +31,7 @@ def shape_of(array: Array, name: str = "an array") -> Shape:
     """The shape of an array or of nested lists, which must not be ragged."""
     if not isinstance(array, _NESTED):
         return tuple(getattr(array, "shape", ()))
-    shape = []
+    shape: list[int] = []
     level = [array]
     while True:
         sizes = set(map(len, level))

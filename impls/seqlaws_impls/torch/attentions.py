@@ -1,0 +1,96 @@
+"""Dot-product, multi-head and additive attention.
+
+Torch's fused kernel is not used: it can turn a NaN query into zeros, and it reads hidden values.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from seqlaws_impls import validation
+
+from .tensors import narrow, project, real_positions, widen
+
+if TYPE_CHECKING:
+    from seqlaws.protocol import MultiHeadWeights
+
+
+def attention(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    *,
+    mask: Tensor | None = None,
+    causal: bool = False,
+    scale: float | None = None,
+) -> Tensor:
+    validation.check_attention(q, k, v, mask, scale)
+    return narrow(_attend(widen(q), widen(k), widen(v), mask, causal, scale), q)
+
+
+def multi_head_attention(
+    x: Tensor,
+    memory: Tensor,
+    weights: MultiHeadWeights,
+    heads: int,
+    *,
+    mask: Tensor | None = None,
+    causal: bool = False,
+) -> Tensor:
+    validation.check_multi_head_attention(x, memory, weights, heads, mask)
+    q = _split_heads(project(x, weights.w_q, weights.b_q), heads)
+    k = _split_heads(project(memory, weights.w_k, weights.b_k), heads)
+    v = _split_heads(project(memory, weights.w_v, weights.b_v), heads)
+    merged = _attend(q, k, v, mask, causal, None).transpose(1, 2).flatten(2)
+    return narrow(project(merged, weights.w_o, weights.b_o), x)
+
+
+def additive_attention(
+    query: Tensor, keys: Tensor, lengths: Tensor, w_query: Tensor, w_key: Tensor, w_score: Tensor
+) -> tuple[Tensor, Tensor]:
+    validation.check_additive_attention(query, keys, lengths, w_query, w_key, w_score)
+    real = real_positions(lengths, keys)
+    real_keys = widen(keys).where(real[:, :, None], 0)
+    features = (project(query, w_query)[:, None] + project(real_keys, w_key)).tanh()
+    scores = (features @ widen(w_score)).where(real, -torch.inf)
+    weights = scores.softmax(-1).where(real, 0)  # A NaN score would spread to the padding.
+    context = (weights[:, None] @ real_keys)[:, 0]
+    return narrow(context, keys), narrow(weights, keys)
+
+
+def _attend(
+    q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool, scale: float | None
+) -> Tensor:
+    factor = q.shape[-1] ** -0.5 if scale is None else scale
+    visible = mask
+    if causal:
+        past = torch.ones(q.shape[2], k.shape[2], dtype=torch.bool, device=q.device).tril()
+        visible = past if mask is None else past & mask
+    if visible is None:
+        return _grouped_product((_grouped_product(q, k.mT) * factor).softmax(-1), v)
+
+    # A weight of 0 cancels neither NaN nor an overflow, going forward or backward.
+    batch, key_heads, keys, _ = k.shape
+    seen = visible.any(-2).expand(batch, q.shape[1], keys)
+    seen = seen.reshape(batch, key_heads, -1, keys, 1).any(2)
+    k, v = k.where(seen, 0), v.where(seen, 0)
+
+    # A row of nothing but -inf would have a NaN gradient, so empty rows score 0 and are cleared.
+    sees_any = visible.any(-1, keepdim=True)
+    hidden_score = q.new_zeros(sees_any.shape).masked_fill(sees_any, -torch.inf)
+    scores = (_grouped_product(q, k.mT) * factor).where(visible, hidden_score)
+    return _grouped_product(scores.softmax(-1), v).where(sees_any, 0)
+
+
+def _grouped_product(left: Tensor, right: Tensor) -> Tensor:
+    """[B,Hq,L,M] @ [B,Hkv,M,N], stacking the heads that share a key head instead of copying it."""
+    stacked = left.reshape(*right.shape[:2], -1, left.shape[-1])
+    return (stacked @ right).reshape(*left.shape[:3], -1)
+
+
+def _split_heads(x: Tensor, heads: int) -> Tensor:
+    """[B,L,E] -> [B,heads,L,E/heads]."""
+    return x.reshape(*x.shape[:2], heads, -1).transpose(1, 2)
