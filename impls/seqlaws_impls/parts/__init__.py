@@ -1,0 +1,1 @@
+"""Right building blocks, which the gallery's entries assemble with one part changed."""
