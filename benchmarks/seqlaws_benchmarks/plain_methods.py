@@ -47,7 +47,7 @@ def random_allclose(entry: Entry, seed: int) -> bool:
         size=lambda typical: int(generator.integers((typical + 1) // 2, 2 * typical + 1)),
         floats=lambda shape, spread: generator.normal(0, spread, shape),
         integers=lambda shape, least, most: generator.integers(least, most + 1, shape),
-        pick=lambda choices: choices[generator.integers(len(choices))],
+        pick=lambda choices: choices[int(generator.integers(len(choices)))],
     )
     return not all(_agrees(entry, draw_call(entry.op, source)) for _ in range(RANDOM_TRIALS))
 

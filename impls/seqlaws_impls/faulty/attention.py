@@ -1,6 +1,6 @@
 """Broken scaled dot-product attention."""
 
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from seqlaws_impls.parts.attention import (
     Partial,
     attend,
     merged,
+    online,
     partials,
     textbook,
     visible_keys,
@@ -30,9 +31,7 @@ def attention_masks_by_adding_minus_10000(*arguments: Any, **options: Any) -> Ar
 @faulty("attention", "special_values")
 def attention_nan_after_two_hidden_tiles(*arguments: Any, **options: Any) -> Array:
     merge = partial(merged, rescale=lambda old, new: np.exp(old - new))
-    return attend(
-        lambda *parts: reduce(merge, partials(*parts, 32)).result(), *arguments, **options
-    )
+    return attend(online(32, merge), *arguments, **options)
 
 
 @faulty("attention", "formula")
@@ -40,9 +39,7 @@ def attention_rescales_total_but_not_values(*arguments: Any, **options: Any) -> 
     def merge(left: Partial, right: Partial) -> Partial:
         return merged(left, right)._replace(weighted=left.weighted + right.weighted)
 
-    return attend(
-        lambda *parts: reduce(merge, partials(*parts, 64)).result(), *arguments, **options
-    )
+    return attend(online(64, merge), *arguments, **options)
 
 
 @faulty("attention", "threshold")

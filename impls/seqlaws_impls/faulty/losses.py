@@ -74,7 +74,8 @@ def loss_divides_by_padded_length(
 ) -> Array:
     if options["reduction"] != "token_mean":
         return bundled.cross_entropy(logits, targets, lengths, **options)
-    return bundled.cross_entropy(logits, targets, lengths, **options | {"reduction": "none"}).mean()
+    options["reduction"] = "none"
+    return bundled.cross_entropy(logits, targets, lengths, **options).mean()
 
 
 @faulty("cross_entropy", "padding")

@@ -131,8 +131,9 @@ def lstm_gates_snap_shut_below_minus_9(*arguments: Any, **options: Any) -> State
 
 
 @faulty("lstm", "special_values", conventions={"nan_in_input": "propagates"})
-def lstm_gate_clamp_swallows_nan(*arguments: Any, **options: Any) -> State:
-    cell = partial(lstm_cell, sigmoid=lambda x: logistic(np.fmin(x, 80)))
+def lstm_clamps_swallow_nan(*arguments: Any, **options: Any) -> State:
+    clamp = partial(np.fmin, np.finfo(np.float32).max)
+    cell = partial(lstm_cell, sigmoid=lambda x: logistic(clamp(x)), store=clamp)
     return scan(cell, *arguments, **options)
 
 

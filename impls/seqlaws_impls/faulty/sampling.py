@@ -20,9 +20,9 @@ def probs_divide_by_temperature_twice(logits: Array, **options: Any) -> Array:
 
 @faulty("sampling_probs", "formula")
 def probs_apply_top_p_before_top_k(logits: Array, **options: Any) -> Array:
-    after_top_p = bundled.sampling_probs(logits, **options | {"top_k": None})
-    in_top_k = bundled.sampling_probs(logits, **options | {"top_p": None}) > 0
-    return normalised(after_top_p * in_top_k)
+    top_k, top_p = options.pop("top_k"), options.pop("top_p")
+    in_top_k = bundled.sampling_probs(logits, top_k=top_k, **options) > 0
+    return normalised(bundled.sampling_probs(logits, top_p=top_p, **options) * in_top_k)
 
 
 @faulty("sampling_probs", "indexing")
@@ -59,10 +59,11 @@ def probs_top_k_filters_to_minus_10000(logits: Array, **options: Any) -> Array:
 def probs_top_p_sums_in_half_past_256(logits: Array, **options: Any) -> Array:
     if options["top_p"] is None or logits.shape[1] <= 256:
         return bundled.sampling_probs(logits, **options)
-    probs = bundled.sampling_probs(logits, **options | {"top_p": None})
+    top_p = options.pop("top_p")
+    probs = bundled.sampling_probs(logits, **options)
     mass = np.add.accumulate(np.sort(probs)[:, ::-1].astype(np.float16), 1)
     ranks = np.argsort(np.argsort(-probs))
-    return normalised(probs * (ranks <= (mass < options["top_p"]).sum(1, keepdims=True)))
+    return normalised(probs * (ranks <= (mass < top_p).sum(1, keepdims=True)))
 
 
 def _drawing(uniforms: Callable[[int, int], Array], filters: dict[str, Any]) -> Choose:

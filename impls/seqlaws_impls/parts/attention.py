@@ -1,6 +1,7 @@
 """Attention as a frame around a kernel, and the pieces of a tiled kernel."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -47,7 +48,7 @@ def attend(
     scores = widened(q) @ k.swapaxes(2, 3) * float(scale or q.shape[3] ** -0.5)
     visible = np.broadcast_to(visible_keys(q, k, mask, causal), scores.shape)
     outputs = kernel(scores, visible, v)
-    return np.where(visible.any(-1, keepdims=True), outputs, empty).astype(q.dtype)
+    return np.asarray(np.where(visible.any(-1, keepdims=True), outputs, empty), q.dtype)
 
 
 class Partial(NamedTuple):
@@ -83,6 +84,15 @@ def merged(
     peak = np.maximum(left.peak, right.peak)
     a, b = rescale(left.peak, peak), rescale(right.peak, peak)
     return Partial(peak, a * left.total + b * right.total, a * left.weighted + b * right.weighted)
+
+
+def online(tile: int, merge: Callable[[Partial, Partial], Partial] = merged) -> Kernel:
+    """The kernel that folds in one tile of keys after another."""
+
+    def kernel(scores: Array, visible: Array, values: Array) -> Array:
+        return reduce(merge, partials(scores, visible, values, tile)).result()
+
+    return kernel
 
 
 def in_heads(

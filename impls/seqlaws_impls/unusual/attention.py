@@ -14,19 +14,16 @@ from seqlaws_impls.parts.attention import (
     hidden,
     in_heads,
     merged,
+    online,
     partials,
     textbook,
     visible_keys,
 )
 
 
-def _online(scores: Array, visible: Array, values: Array) -> Array:
-    return reduce(merged, partials(scores, visible, values, 32)).result()
-
-
 @unusual("attention", dtypes=("float16", "float32"))
 def attention_by_online_softmax(*arguments: Any, **options: Any) -> Array:
-    return attend(_online, *arguments, **options)
+    return attend(online(32), *arguments, **options)
 
 
 @unusual(
@@ -77,7 +74,7 @@ def attention_that_clears_unseen_values(*arguments: Any, **options: Any) -> Arra
     conventions={"empty_attention_row": "unspecified"},
 )
 def multi_head_rounding_each_projection(*arguments: Any, **options: Any) -> Array:
-    return in_heads(partial(attend, _online, empty=7.0), *arguments, **options)
+    return in_heads(partial(attend, online(128), empty=7.0), *arguments, **options)
 
 
 @unusual("additive_attention", dtypes=("bfloat16", "float32"))
