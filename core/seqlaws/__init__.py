@@ -1,1 +1,31 @@
-"""Property-based verification of sequence-model code."""
+"""Property-based verification of sequence-model code.
+
+Names are imported on first use, so that a backend can import `seqlaws.protocol`, and the command
+can print its help, without loading NumPy or Hypothesis.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from seqlaws.api import check, replay
+    from seqlaws.errors import UsageError
+    from seqlaws.results import Report, Result
+    from seqlaws.targets import load
+
+__all__ = ["Report", "Result", "UsageError", "check", "load", "replay"]
+
+_HOMES = {
+    "check": "api",
+    "replay": "api",
+    "load": "targets",
+    "Report": "results",
+    "Result": "results",
+    "UsageError": "errors",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'seqlaws' has no attribute {name!r}")
+    return getattr(import_module(f"seqlaws.{_HOMES[name]}"), name)

@@ -199,10 +199,6 @@ def resolve(declared: object) -> dict[str, Any]:
     return {key: declared.get(key, entry.default) for key, entry in CONVENTIONS.items()}
 
 
-def departures(conventions: Conventions, op: str) -> dict[str, Any]:
-    """The conventions that bear on an operation and differ from the defaults."""
-    return {
-        key: conventions[key]
-        for key, entry in CONVENTIONS.items()
-        if op in entry.ops and conventions[key] != entry.default
-    }
+def departures(conventions: Conventions) -> dict[str, Any]:
+    """The conventions that differ from the defaults."""
+    return {key: value for key, value in conventions.items() if value != CONVENTIONS[key].default}

@@ -1,0 +1,153 @@
+"""From a broken law to a failure that a person can act on, and the file that replays it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from seqlaws.calls import Call
+from seqlaws.cases import Case, InvalidCase, Recipe
+from seqlaws.conventions import departures
+from seqlaws.counterexamples import (
+    library_versions,
+    path_for,
+    store_array,
+    store_case,
+    write_atomically,
+)
+from seqlaws.expect import Violation, Witness
+from seqlaws.laws import Law
+from seqlaws.previews import preview
+from seqlaws.recipes import build
+from seqlaws.results import COUNTEREXAMPLE_FORMAT, Counterexample, Failure, Reproduction
+from seqlaws.shrinking import Boundary, Shrinker
+from seqlaws.trials import fresh_trial
+
+_MOST_RECORDED_CALLS = 4
+
+
+@dataclass(frozen=True)
+class Breach:
+    """A law broken on a case. A saved case has no recipe, but knows its boundary already."""
+
+    law: Law
+    case: Case
+    violation: Violation
+    witness: Witness
+    witnessed: Violation  # the violation that the witness shows
+    shown_input: list[str]
+    recipe: Recipe | None = None
+    boundary: Boundary | None = None
+
+
+def breach_of(
+    call: Call,
+    law: Law,
+    case: Case,
+    violation: Violation,
+    recipe: Recipe | None = None,
+    boundary: Boundary | None = None,
+) -> Breach:
+    """Record a violation, while `call` still holds the runs that led to it."""
+    witness, witnessed = _witness(call, violation)
+    shown = (witness.cases or (case,))[-1] if witness is violation.witness else case
+    if len(call.runs) == 1:
+        shown = call.runs[0].case
+    decoder = next((run.decoder for run in call.runs if run.case is shown), None)
+    lines = preview(shown, decoder)
+    return Breach(law, case, violation, witness, witnessed, lines, recipe, boundary)
+
+
+def _witness(call: Call, violation: Violation) -> tuple[Witness, Violation]:
+    """Where two runs contradict each other, one of them contradicts the spec: find it."""
+    if violation.witness:
+        return violation.witness, violation
+    for run in call.runs:
+        try:
+            run.judge()
+        except InvalidCase:
+            continue
+        except Violation as alone:
+            if alone.witness:
+                return alone.witness, alone
+    last = list(dict.fromkeys(call.runs))[-_MOST_RECORDED_CALLS:]
+    returned = [repr(_plain(call, run.returned)) for run in last]
+    return Witness("recorded", tuple(run.case for run in last), {"returned": returned}), violation
+
+
+def _plain(call: Call, returned: Any) -> Any:
+    if isinstance(returned, tuple | list):
+        return [_plain(call, part) for part in returned]
+    return call.library.read(returned).tolist() if hasattr(returned, "tolist") else returned
+
+
+def rerun(call: Call, breach: Breach, case: Case) -> Breach | None:
+    """The same law broken on another case, if it is."""
+    violation = fresh_trial(call, breach.law, case).violation
+    return breach_of(call, breach.law, case, violation) if violation else None
+
+
+def diagnose(call: Call, breach: Breach, seconds: float) -> tuple[Breach, Failure]:
+    """Shrink a breach, and say where it starts and what might explain it."""
+    shrinker = Shrinker(call, breach.law, breach.case.dtype, breach.violation, seconds)
+    boundary, declare = breach.boundary or Boundary(), None
+    if seconds and rerun(call, breach, breach.case) is None:
+        boundary.findings = ["did not fail again on this input: earlier calls or chance matter"]
+    elif seconds:
+        case = breach.case
+        if breach.recipe:
+            recipe = shrinker.reduce(breach.recipe)
+            boundary = shrinker.boundary(recipe)
+            case = shrinker.simplify(build(call, recipe, case.dtype))
+        declare = shrinker.explaining_conventions(case)
+        breach = rerun(call, breach, case) or breach
+    failure = Failure(
+        law=breach.law.name,
+        statement=breach.law.statement,
+        message=str(breach.violation),
+        mismatch=breach.violation.mismatch,
+        check=breach.witness.check,
+        shown_input=breach.shown_input,
+        boundary=boundary.findings,
+        holds_in=boundary.holds_in,
+        declare=declare and departures(call.target.conventions) | declare,
+        saved=None,
+    )
+    return breach, failure
+
+
+def save(call: Call, breach: Breach, failure: Failure, seed: int, store: Path) -> Failure:
+    """Write the counterexample, and return the failure with its path."""
+    target, case, witness = call.target, breach.case, breach.witness
+    path = path_for(store, target.name, case.op, case.dtype, breach.law.name)
+    failure = msgspec.structs.replace(failure, saved=str(path))
+    details = msgspec.to_builtins(dict(witness.details), enc_hook=_encode_detail)
+    details["always_passed"] = dict(call.function.always_passed)
+    calls = [store_case(called) for called in witness.cases]
+    saved = Counterexample(
+        format=COUNTEREXAMPLE_FORMAT,
+        target=target.name,
+        op=case.op,
+        law=breach.law.name,
+        dtype=case.dtype,
+        seed=seed,
+        versions=library_versions(),
+        array_library=target.library.name,
+        device=str(target.library.device),
+        conventions=departures(target.conventions),
+        case=store_case(case),
+        failure=failure,
+        reproduction=Reproduction(witness.check, calls, breach.witnessed.mismatch, details),
+    )
+    write_atomically(path, msgspec.json.encode(saved))
+    return failure
+
+
+def _encode_detail(value: object) -> Any:
+    if isinstance(value, np.ndarray):
+        return store_array(value)
+    if isinstance(value, np.generic):
+        return value.item()
+    raise TypeError(f"a witness cannot hold {value!r}")

@@ -1,0 +1,24 @@
+"""How many cases of each sort a check tries, for one operation in one dtype."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Profile:
+    small: int  # every axis from 1 to 9
+    ladder: int  # one axis on a rung; each rung is tried at least once, and 0 skips the ladder
+    long: int  # one axis long, to meet every knob there
+    longest: int  # for each axis, at its very longest
+    wide: int  # several axes past their first block at once
+    bulk: int  # as large as one case may be
+    drawn: int  # by Hypothesis
+    routine_work: float  # the most for the long, wide and drawn cases, and for repeating a rung
+    most_work: float  # the most for any case
+    shrink_seconds: float  # for each failure
+
+
+PROFILES = {
+    "quick": Profile(60, 0, 36, 3, 12, 1, 12, 1e5, 1.5e6, 1.5),
+    "default": Profile(200, 260, 160, 12, 80, 4, 60, 1.2e5, 2e6, 3.0),
+    "deep": Profile(2900, 1200, 500, 30, 300, 12, 600, 1.2e5, 4e6, 10.0),
+}

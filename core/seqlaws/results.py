@@ -1,0 +1,151 @@
+"""What a check finds, as plain typed data. The JSON formats are these structures as they stand."""
+
+from collections import defaultdict
+from typing import Any, Literal, TypeAlias
+
+from msgspec import Struct
+
+RESULTS_FORMAT = 1
+COUNTEREXAMPLE_FORMAT = 1
+
+# The law without which an operation has no verdict.
+CONFORMANCE = "agrees_with_spec"
+
+Status: TypeAlias = Literal["passed", "failed", "skipped", "expected_failure", "inconclusive"]
+
+
+class Mismatch(Struct, frozen=True):
+    """The worst wrong element. Numbers are text, because JSON has no NaN or infinity."""
+
+    what: str
+    index: list[int]
+    got: str
+    expected: str
+    allowance: str
+    wrong: int  # how many elements are wrong, out of `size`
+    size: int
+
+    @property
+    def allowances_apart(self) -> float:
+        error, allowance = abs(float(self.got) - float(self.expected)), float(self.allowance)
+        return error / allowance if allowance and error == error else float("inf")
+
+
+class StoredArray(Struct, frozen=True):
+    """Values in row-major order; those that are not finite are "nan", "inf" or "-inf"."""
+
+    kind: Literal["float", "int", "bool"]
+    shape: list[int]
+    values: list[bool | int | float | Literal["nan", "inf", "-inf"]]
+    layout: str = "contiguous"
+
+
+class StoredCase(Struct, frozen=True):
+    args: dict[str, StoredArray | bool | int | float | str | None]
+    seed: int
+    aliases: dict[str, str]
+    autodiff: Literal["idle", "on", "off"]
+
+
+class Reproduction(Struct, frozen=True):
+    """Calls that show a fault without the laws, and the check that shows it.
+
+    value: an element of the last call's result is off. gradient: an element of a gradient is.
+    stale: as value, when the first call's arrays are overwritten for the second. raises: the call
+    raises. refusal: it does not. form: a result's shape or dtype is wrong. modified: an input
+    changes. overwritten: the second call changes the first one's result. repeatable: two equal
+    calls differ. search: the hypotheses are not the only right ones. recorded: the calls give
+    results that only the law can judge.
+    """
+
+    check: str
+    calls: list[StoredCase]
+    mismatch: Mismatch | None
+    details: dict[str, Any]
+
+
+class Failure(Struct, frozen=True):
+    """Why a law failed, in brief. The whole input is in the saved file."""
+
+    law: str  # the law that was shrunk; others with the same cause share this failure
+    statement: str
+    message: str
+    mismatch: Mismatch | None
+    check: str  # as in Reproduction
+    shown_input: list[str]
+    boundary: list[str]
+    holds_in: list[str]  # the dtypes in which the same recipe holds
+    declare: dict[str, Any] | None  # conventions under which it would hold
+    saved: str | None
+
+
+class Counterexample(Struct, frozen=True):
+    """A saved failure: all that is needed to run it again."""
+
+    format: int
+    target: str
+    op: str
+    law: str
+    dtype: str
+    seed: int  # of the check that found it
+    versions: dict[str, str]
+    array_library: str
+    device: str
+    conventions: dict[str, Any]  # the departures that were declared
+    case: StoredCase
+    failure: Failure
+    reproduction: Reproduction
+
+
+class Result(Struct, frozen=True):
+    target: str
+    op: str
+    law: str
+    dtype: str
+    status: Status
+    cases: int  # judged, the inconclusive ones included
+    inconclusive: int = 0
+    skipped: int = 0
+    worst: float = 0.0  # the largest error that passed, in allowances
+    note: str = ""
+    failure: Failure | None = None
+
+
+class Unchecked(Struct, frozen=True):
+    """Something that a run says nothing about."""
+
+    target: str
+    what: str
+
+
+class Report(Struct, frozen=True):
+    format: int
+    seed: int
+    profile: str
+    versions: dict[str, str]
+    results: list[Result]
+    unchecked: list[Unchecked]
+
+    @property
+    def failures(self) -> list[Result]:
+        return [result for result in self.results if result.status == "failed"]
+
+    @property
+    def undecided(self) -> list[tuple[str, str]]:
+        """Each (target, operation) that neither failed nor was ever seen to give a right result."""
+        decided: dict[tuple[str, str], bool] = defaultdict(bool)
+        for result in self.results:
+            conforms = result.law == CONFORMANCE and result.status == "passed"
+            decided[result.target, result.op] |= conforms or result.status == "failed"
+        return [key for key, has_verdict in decided.items() if not has_verdict]
+
+    @property
+    def exit_code(self) -> int:
+        if self.failures:
+            return 1
+        return 2 if self.undecided or not self.results else 0
+
+    @property
+    def passed(self) -> bool:
+        """Something was checked, and all of it held."""
+        return self.exit_code == 0

@@ -1,0 +1,180 @@
+"""The engine: every law of one operation of one target, in one dtype."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from zlib import crc32
+
+from threadpoolctl import threadpool_limits
+
+from seqlaws.calls import Call, Watch
+from seqlaws.cases import Case, Recipe
+from seqlaws.counterexamples import read_counterexample, restore_case, saved_for
+from seqlaws.drawing import drawn
+from seqlaws.failures import Breach, breach_of, diagnose, rerun, save
+from seqlaws.laws import Law, laws_for, operation
+from seqlaws.plans import planned
+from seqlaws.profiles import PROFILES
+from seqlaws.recipes import build
+from seqlaws.results import CONFORMANCE, Failure, Result, Status
+from seqlaws.shrinking import Boundary
+from seqlaws.targets import Target
+from seqlaws.trials import Outcome, quietly, trial
+
+# Once conformance has failed, the verdict is known: the other laws get this many more cases.
+_CASES_AFTER_FAILURE = 120
+
+
+@dataclass(frozen=True)
+class Settings:
+    profile: str
+    seed: int
+    store: Path | None = None  # where counterexamples are kept
+    laws: Collection[str] | None = None  # None: all
+    replay: Path | None = None  # a counterexample to try, and nothing else
+    verdict_only: bool = False  # stop at the first failure, and do not shrink it
+
+
+@dataclass(frozen=True)
+class Sample:
+    case: Case
+    recipe: Recipe | None = None
+    boundary: Boundary | None = None  # of a saved case
+
+
+@dataclass
+class _Tally:
+    law: Law
+    kinds: Counter[str] = field(default_factory=Counter)
+    worst: float = 0.0
+    note: str = ""
+
+    def add(self, outcome: Outcome) -> None:
+        self.kinds[outcome.kind] += 1
+        self.worst = max(self.worst, outcome.worst)
+        self.note = self.note or outcome.note
+
+    def is_due(self, position: int) -> bool:
+        """A law with few cases so far takes every one; later, a scattered share of them."""
+        if self.kinds["held"] < min(8, 64 // self.law.every):
+            return True
+        return crc32(f"{self.law.name} {position}".encode()) % 9973 % self.law.every == 0
+
+    def result(self, target: str, op: str, dtype: str, failure: Failure | None) -> Result:
+        held, inconclusive = self.kinds["held"], self.kinds["inconclusive"]
+        status: Status = "passed" if held else "inconclusive" if inconclusive else "skipped"
+        return Result(
+            target=target,
+            op=op,
+            law=self.law.name,
+            dtype=dtype,
+            status="failed" if failure else status,
+            cases=held + inconclusive + self.kinds["broken"],
+            inconclusive=inconclusive,
+            skipped=self.kinds["skipped"],
+            worst=round(self.worst, 4),
+            note=self.note,
+            failure=failure,
+        )
+
+
+def samples(call: Call, dtype: str, settings: Settings) -> Iterator[Sample]:
+    """Saved counterexamples, then the plan, then what Hypothesis draws."""
+    target, op, profile = call.target, call.operation, PROFILES[settings.profile]
+    stored = saved_for(settings.store, target.name, op.name, dtype) if settings.store else []
+    for path in [settings.replay] if settings.replay else stored:
+        saved = read_counterexample(path)
+        options = [name for name in op.signature.options if name in saved.case.args]
+        if call.takes(*options):
+            boundary = Boundary(saved.failure.boundary, saved.failure.holds_in)
+            case = restore_case(saved, target.conventions, call.library)
+            yield Sample(case, boundary=boundary)
+    if settings.replay:
+        return
+    sources = (
+        planned(call, dtype, profile, settings.seed),
+        drawn(call, dtype, profile, settings.seed),
+    )
+    for recipe in chain(*sources):
+        yield Sample(build(call, recipe, dtype), recipe)
+
+
+def check_unit(
+    target: Target,
+    op: str,
+    dtype: str,
+    settings: Settings,
+    watch: Watch = nullcontext,
+    announce: Callable[[Law, Case], None] = lambda law, case: None,
+) -> list[Result]:
+    """One result for each law. `announce` hears of each trial before it starts."""
+    call = Call(target, operation(op), watch)
+    laws = [
+        law for law in laws_for(call, dtype) if settings.laws is None or law.name in settings.laws
+    ]
+    tallies = [_Tally(law) for law in laws]
+    # Cases are small, so threads only get in each other's way; and one thread sums in one order.
+    with quietly(), threadpool_limits(1):
+        breaches = _search(call, tallies, samples(call, dtype, settings), settings, announce)
+        failures = _explain(call, breaches, settings)
+    return [t.result(target.name, op, dtype, failures.get(t.law.name)) for t in tallies]
+
+
+def _search(
+    call: Call,
+    tallies: list[_Tally],
+    stream: Iterator[Sample],
+    settings: Settings,
+    announce: Callable[[Law, Case], None],
+) -> list[Breach]:
+    breaches: list[Breach] = []
+    standing, planned_so_far, last = list(tallies), 0, float("inf")
+    for sample in stream:
+        call.forget()
+        planned_so_far += sample.recipe is not None
+        for tally in list(standing):
+            if sample.recipe and not tally.is_due(planned_so_far):
+                continue
+            law, case = tally.law, sample.case
+            announce(law, case)
+            outcome = trial(call, law, case)
+            if outcome.kind == "void" and law.name == CONFORMANCE:
+                break  # not valid input
+            tally.add(outcome)
+            if outcome.violation:
+                found = outcome.violation, sample.recipe, sample.boundary
+                breaches.append(breach_of(call, law, case, *found))
+                standing.remove(tally)
+                if law.name == CONFORMANCE:
+                    last = planned_so_far + _CASES_AFTER_FAILURE
+        if not standing or planned_so_far >= last or (breaches and settings.verdict_only):
+            break
+    return breaches
+
+
+def _explain(call: Call, breaches: list[Breach], settings: Settings) -> dict[str, Failure]:
+    """Each broken law's failure. Laws that share a cause share the one that was found first."""
+    seconds = 0.0 if settings.verdict_only else PROFILES[settings.profile].shrink_seconds
+    causes: list[tuple[Breach, Failure]] = []
+    failures: dict[str, Failure] = {}
+    for breach in breaches:
+        shared = (failure for cause, failure in causes if _same_cause(call, cause, breach))
+        failure = next(shared, None)
+        if failure is None:
+            shrunk, failure = diagnose(call, breach, seconds)
+            if settings.store:
+                failure = save(call, shrunk, failure, settings.seed, settings.store)
+            causes.append((shrunk, failure))
+        failures[breach.law.name] = failure
+    return failures
+
+
+def _same_cause(call: Call, cause: Breach, other: Breach) -> bool:
+    if cause.witness.check == other.witness.check:
+        return True
+    # A wrong result breaks the laws that build on it too, such as that of the gradient.
+    builds_on_it = other.witness.check in ("gradient", "recorded", "search", "value", "stale")
+    return builds_on_it and rerun(call, cause, other.case) is not None

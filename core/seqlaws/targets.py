@@ -1,0 +1,201 @@
+"""Loading a target, and reading what it declares."""
+
+import inspect
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from importlib import import_module
+from importlib.machinery import SourceFileLoader
+from importlib.metadata import entry_points
+from importlib.util import find_spec, module_from_spec, spec_from_loader
+from pathlib import Path
+from pkgutil import resolve_name
+from types import ModuleType, SimpleNamespace
+from typing import Any
+from zlib import crc32
+
+from seqlaws.conventions import Conventions, resolve
+from seqlaws.dtypes import FORMATS
+from seqlaws.errors import UsageError, unknown_name
+from seqlaws.libraries import open_library
+from seqlaws.libraries.base import Library
+from seqlaws.operations import OPERATION_NAMES, signature_of
+
+_ATTRIBUTES = ("array_library", "dtypes", "device", "conventions")
+
+
+@dataclass(frozen=True)
+class Function:
+    """One operation of a target."""
+
+    call: Callable[..., Any]
+    options: tuple[str, ...]  # those of the protocol's that its signature has
+    always_passed: Mapping[str, Any]  # the protocol's defaults, where its signature has none
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    functions: Mapping[str, Function]
+    library: Library
+    dtypes: tuple[str, ...]
+    conventions: Conventions
+    near_misses: Mapping[str, str]  # a name that the backend has -> the protocol's name
+
+
+def named_backends() -> dict[str, str]:
+    """The modules behind the names of bundled backends, adapters and plugins."""
+    groups = ("seqlaws.backends", "seqlaws.adapters")
+    return {point.name: point.value for group in groups for point in entry_points(group=group)}
+
+
+def installed_backends() -> list[str]:
+    """The bundled backends whose array library is installed."""
+    names = [point.name for point in entry_points(group="seqlaws.backends")]
+    return [name for name in names if name == "python" or find_spec(name)]
+
+
+def split_target(target: str) -> tuple[str, str]:
+    """A TARGET's file or module, and its attribute, if any."""
+    source, _, attribute = target.rpartition(":")
+    is_attribute = source and all(part.isidentifier() for part in attribute.split("."))
+    return (source, attribute) if is_attribute and not target.endswith(".py") else (target, "")
+
+
+def load(target: str) -> Any:
+    """The backend that a TARGET names: a bundled name, a module or a file, or an attribute of one."""
+    source, attribute = split_target(target)
+    named = named_backends()
+    try:
+        if source.endswith(".py"):
+            module = _run_file(Path(source).expanduser())
+        elif source in named:
+            module = resolve_name(named[source])
+        else:
+            module = _import(source)
+        for part in filter(None, attribute.split(".")):
+            if not hasattr(module, part):
+                raise UsageError(f"{source} has no attribute {attribute!r}")
+            module = getattr(module, part)
+    except UsageError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise UsageError(_why_not(target, error, named)) from error
+    return module
+
+
+def _why_not(target: str, error: BaseException, named: Mapping[str, str]) -> str:
+    message = f"cannot load {target}: {type(error).__name__}: {error}"
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        if target in named:
+            return f"{message}. Install it with: pip install {error.name.partition('.')[0]}"
+        if nearest := get_close_matches(target, named, n=1):
+            return f"{message}. Did you mean {nearest[0]!r}?"
+    return message
+
+
+def _import(name: str) -> ModuleType:
+    # A console script lacks the working folder on its path; `python -m` has it.
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    return import_module(name)
+
+
+class _FreshLoader(SourceFileLoader):
+    """Skips cached bytecode, which goes stale when a file is edited twice within a second."""
+
+    def get_code(self, fullname: str) -> Any:
+        return self.source_to_code(self.get_data(self.path), self.path)
+
+
+def _run_file(path: Path) -> ModuleType:
+    if not path.is_file():
+        raise UsageError(f"cannot load {path}: no such file")
+    path = path.resolve()
+    if str(path.parent) not in sys.path:  # for its neighbours, without hiding installed packages
+        sys.path.append(str(path.parent))
+    name = f"seqlaws_target_{crc32(bytes(path)):08x}"
+    loader = _FreshLoader(name, str(path))
+    spec = spec_from_loader(name, loader)
+    assert spec is not None
+    module = sys.modules[name] = module_from_spec(spec)
+    loader.exec_module(module)
+    return module
+
+
+def describe(backend: Any, name: str) -> Target:
+    """Read a backend's functions and declarations, refusing any that make no sense."""
+    if inspect.isclass(backend):
+        backend = _instantiate(backend, name)
+    elif inspect.isroutine(backend) and backend.__name__ in OPERATION_NAMES:
+        home = vars(sys.modules.get(backend.__module__, SimpleNamespace()))
+        declared = {key: home[key] for key in _ATTRIBUTES if key in home}
+        backend = SimpleNamespace(**{backend.__name__: backend}, **declared)
+    functions = {
+        op: _read_signature(getattr(backend, op), op)
+        for op in OPERATION_NAMES
+        if callable(getattr(backend, op, None))
+    }
+    near_misses = _near_misses(backend)
+    if not functions:
+        hints = "".join(f" Did you mean {new!r} for {old!r}?" for old, new in near_misses.items())
+        raise UsageError(
+            f"{name} has none of the protocol's functions.{hints} They are: "
+            + ", ".join(OPERATION_NAMES)
+        )
+    library = open_library(
+        getattr(backend, "array_library", "numpy"), getattr(backend, "device", "cpu")
+    )
+    dtypes = _read_dtypes(backend, library)
+    conventions = resolve(getattr(backend, "conventions", {}))
+    return Target(name, functions, library, dtypes, conventions, near_misses)
+
+
+def _instantiate(backend: type, name: str) -> Any:
+    members = [inspect.getattr_static(backend, op, None) for op in OPERATION_NAMES]
+    if not any(inspect.isfunction(member) for member in members):
+        return backend  # a namespace of static methods
+    try:
+        return backend()
+    except Exception as error:
+        raise UsageError(f"{name} is a class, and calling it failed: {error!r}") from error
+
+
+def _read_dtypes(backend: Any, library: Library) -> tuple[str, ...]:
+    possible = ("float64",) if library.name == "python" else tuple(FORMATS)
+    dtypes = getattr(backend, "dtypes", possible[-2:])
+    dtypes = [dtypes] if isinstance(dtypes, str) else dtypes
+    if not isinstance(dtypes, list | tuple | set | frozenset) or not dtypes:
+        raise UsageError(f"dtypes must list some of {', '.join(possible)}, not {dtypes!r}")
+    for dtype in dtypes:
+        if not isinstance(dtype, str) or dtype not in possible:
+            raise unknown_name(f"dtype for {library.name} arrays", dtype, possible)
+    return tuple(dtype for dtype in possible if dtype in dtypes)
+
+
+def _read_signature(call: Callable[..., Any], op: str) -> Function:
+    try:
+        # A torch module's __call__ takes anything; the options are those of its forward.
+        parameters = inspect.signature(getattr(call, "forward", call)).parameters
+    except ValueError:  # a compiled function with no signature
+        return Function(call, (), {})
+    defaults = signature_of(op).options
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    named = {name: p for name, p in parameters.items() if p.kind is not p.POSITIONAL_ONLY}
+    options = tuple(name for name in defaults if takes_any or name in named)
+    needed = [
+        name for name in options if name in named and named[name].default is inspect.Parameter.empty
+    ]
+    return Function(call, options, {name: defaults[name] for name in needed})
+
+
+def _near_misses(backend: Any) -> dict[str, str]:
+    absent = [name for name in (*OPERATION_NAMES, *_ATTRIBUTES) if not hasattr(backend, name)]
+    return {
+        name: nearest[0]
+        for name in dir(backend)
+        if not name.startswith("_")
+        and name not in (*OPERATION_NAMES, *_ATTRIBUTES)
+        and (nearest := get_close_matches(name.lower(), absent, n=1, cutoff=0.8))
+    }

@@ -1,0 +1,65 @@
+"""One law on one case: the single place where what happened becomes an outcome."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from seqlaws.calls import Call, Unsupported
+from seqlaws.cases import Case, InvalidCase
+from seqlaws.expect import Violation, gathering
+from seqlaws.laws import Law
+
+
+@dataclass(frozen=True)
+class Outcome:
+    # "void": the case is not valid input, or the law has nothing to say about it.
+    kind: Literal["held", "inconclusive", "broken", "skipped", "void"]
+    worst: float = 0.0
+    violation: Violation | None = None
+    note: str = ""
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Overflow and the like are the point of many cases, and only results count."""
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        yield
+
+
+def trial(call: Call, law: Law, case: Case) -> Outcome:
+    call.tried, call.runs = [], []
+    try:
+        with gathering() as evidence:
+            law.check(call, case)
+    except InvalidCase:
+        return Outcome("void")
+    except Unsupported as error:
+        return Outcome("skipped", note=str(error))
+    except Violation as violation:
+        # A target may do anything with input that is not valid, unless the law made it so.
+        if all(one.invalid_on_purpose or is_valid(call, one) for one in {case, *call.tried}):
+            return Outcome("broken", violation=violation)
+        return Outcome("void")
+    if not evidence.checked:
+        return Outcome("void")
+    conclusive = evidence.decisive and not evidence.undecided
+    return Outcome("held" if conclusive else "inconclusive", evidence.worst)
+
+
+def fresh_trial(call: Call, law: Law, case: Case) -> Outcome:
+    """A trial that shares no run with an earlier one."""
+    call.forget()
+    return trial(call, law, case)
+
+
+def is_valid(call: Call, case: Case) -> bool:
+    try:
+        call.operation.reference(case, None)
+    except InvalidCase:
+        return False
+    return True
