@@ -1,0 +1,1 @@
+"""Dot-product, additive and multi-head attention."""

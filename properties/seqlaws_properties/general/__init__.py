@@ -1,0 +1,1 @@
+"""Laws that are written once for all operations."""

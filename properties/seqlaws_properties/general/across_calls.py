@@ -1,0 +1,105 @@
+"""Laws on what one call may do to another, and to its own arguments."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from seqlaws.calls import Call, Run
+from seqlaws.cases import Case
+from seqlaws.decoders import SCRIPT
+from seqlaws.dtypes import Values, is_float
+from seqlaws.expect import Violation, Witness, held, require
+from seqlaws.laws import law
+from seqlaws_properties.search.hypotheses import hypotheses, reread
+
+
+def _sibling(call: Call, case: Case) -> Case:
+    """A valid case with the same shapes and options, and other values."""
+    rng, changes = case.rng(), {}
+    for name, values in case.args.items():
+        if not isinstance(values, np.ndarray) or name in SCRIPT[1:3] and "eos" in case.args:
+            continue
+        if is_float(values):
+            spread = 1 / values.shape[-1] ** 0.5 if name.startswith("w") else 1.0
+            changes[name] = case.format.snap(rng.standard_normal(values.shape) * spread)
+        elif name == "lengths" and len(set(values)) == 1:
+            changes[name] = np.maximum(1, values - 1)
+        else:  # the same ids, lengths or mask entries, in other places
+            changes[name] = np.roll(values, 1)
+    return replace(case.changed(**changes), aliases=case.aliases)
+
+
+def _now(run: Run, array: object) -> Values:
+    try:
+        return run.library.read(array)
+    except ValueError:  # nested lists that were made ragged
+        return np.array(None)
+
+
+def expect_inputs_intact(run: Run, witness: Witness) -> None:
+    for name, array in run.inputs.items():
+        now = _now(run, array)
+        if now.shape != run.case[name].shape or not (now == run.case[name]).all():
+            raise Violation(f"the call changed its argument {name}", witness=witness)
+    if run.decoder:
+        run.decoder.audit()
+        if run.decoder.logits_were_modified:
+            raise Violation(
+                "the call wrote into the logits that the decoder gave it", witness=witness
+            )
+    held()
+
+
+@law(when=lambda call: call.library.is_mutable)
+def inputs_are_unmodified(call: Call, case: Case) -> None:
+    """A call leaves its arguments, and a decoder's logits, as they were."""
+    expect_inputs_intact(call(case), Witness("modified", (case,)))
+
+
+@law(every=3)
+def earlier_results_survive_later_calls(call: Call, case: Case) -> None:
+    """A result is not rewritten by the next call."""
+    first, sibling = call(case), call.share(_sibling, case)
+    witness = Witness("overwritten", (case, sibling))
+    if call.operation.judge:
+        before = hypotheses(first)
+        call(sibling)
+        intact = repr(reread(first)) == repr(before)
+        return require(intact, "the next call changed the result", witness)
+    call(sibling)
+    for name, part in first.parts.items():
+        intact = np.array_equal(_now(first, part).astype(float), first.got[name], equal_nan=True)
+        require(intact, f"the next call changed {name}", witness)
+
+
+def _is_right(run: Run) -> bool:
+    try:
+        run.judge()
+    except Violation:
+        return False
+    return True
+
+
+@law(every=10)
+def earlier_calls_are_forgotten(call: Call, case: Case) -> None:
+    """After one right call, another with the same shapes and new values is right too."""
+    if _is_right(call(case)):
+        call(call.share(_sibling, case)).judge(after=[case])
+
+
+@law(when=lambda call: call.library.is_mutable and not call.operation.judge, every=6)
+def changes_in_place_take_effect(call: Call, case: Case) -> None:
+    """When the same arrays are passed again with new values, the new values count."""
+    case = replace(case, layouts={})
+    earlier = replace(
+        _sibling(call, case), autodiff="idle" if case.autodiff == "on" else case.autodiff
+    )
+    first = call.afresh(earlier)
+    for name, array in first.inputs.items():
+        call.library.overwrite(array, case[name], case.dtype)
+    reused = call.afresh(replace(case, autodiff=earlier.autodiff), reusing=first)
+    try:
+        reused.judge(after=[earlier], check="stale")
+    except Violation:
+        if _is_right(call.afresh(case)):  # or else the fault is not in the reuse
+            raise

@@ -1,0 +1,40 @@
+"""Agreement with the spec, and the form of results."""
+
+from dataclasses import replace
+
+from seqlaws.calls import Call
+from seqlaws.cases import Case
+from seqlaws.expect import held, require
+from seqlaws.laws import law
+from seqlaws_properties.search.hypotheses import hypotheses, raw_rows
+
+
+@law()
+def agrees_with_spec(call: Call, case: Case) -> None:
+    """The result is within rounding of the exact one."""
+    call(case).judge()
+
+
+@law()
+def has_right_shape_and_dtype(call: Call, case: Case) -> None:
+    """Results have the protocol's shapes and the inputs' dtype, and scores are Python floats."""
+    run = call(case)
+    if call.operation.judge:
+        hypotheses(run)
+        kinds = {type(score) for row in raw_rows(run) for _, score in row}
+        odd = [kind.__name__ for kind in kinds if not issubclass(kind, float | int)]
+        require(not odd, f"a score is of type {', '.join(odd)}, not a Python float")
+        return
+    for name, part in run.parts.items():
+        kind = call.library.kind_of(part)
+        if kind != case.dtype:
+            raise run.malformed(f"{name} is {kind}, not {call.library.name} {case.dtype}")
+    held()
+
+
+@law(when=lambda call: call.library.has_autodiff, every=6)
+def holds_with_autodiff_on_and_off(call: Call, case: Case) -> None:
+    """The result is right whether gradients are being recorded, merely possible, or disabled."""
+    for mode in ("idle", "off", "on") if call.operation.gradient else ("idle", "off"):
+        if mode != case.autodiff:
+            call(replace(case, autodiff=mode)).judge()

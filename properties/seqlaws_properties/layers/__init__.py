@@ -1,0 +1,1 @@
+"""Embedding, linear, layer norm and pooling."""

@@ -1,0 +1,1 @@
+"""Sequence log-probability and cross-entropy."""

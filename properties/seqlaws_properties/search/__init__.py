@@ -1,0 +1,1 @@
+"""Unrolling, and greedy, sampled and beam search."""

@@ -1,0 +1,62 @@
+"""Reading what a search returned."""
+
+import operator
+from typing import Any, NamedTuple
+
+from seqlaws.calls import Run
+from seqlaws.expect import Violation
+
+
+class Found(NamedTuple):
+    tokens: tuple[int, ...]
+    score: float
+
+
+def raw_rows(run: Run) -> list[list[Any]]:
+    """For each source, its pairs as the target gave them."""
+    if run.case.op == "beam_search":
+        return [list(row) for row in run.returned]
+    return [[pair] for pair in run.returned]
+
+
+def reread(run: Run) -> list[tuple[Found, ...]]:
+    """The hypotheses as the returned objects hold them now."""
+    try:
+        rows = [
+            tuple(Found(_ids(tokens), float(score)) for tokens, score in row)
+            for row in raw_rows(run)
+        ]
+    except (TypeError, ValueError, RuntimeError) as error:
+        form = "a list of pairs" if run.case.op == "beam_search" else "a pair"
+        raise Violation(f"expected {form} (int tokens, score) for each source: {error}") from error
+    if len(rows) != len(run.case["sources"]):
+        raise Violation(f"{len(rows)} rows came back for {len(run.case['sources'])} sources")
+    vocabulary = run.case["table"].shape[1]
+    for number, row in enumerate(rows):
+        for tokens, _ in row:
+            if not tokens or not 0 <= min(tokens) <= max(tokens) < vocabulary:
+                raise Violation(f"row {number}: {show(tokens)} is empty or holds an unknown id")
+    return rows
+
+
+def _ids(tokens: Any) -> tuple[int, ...]:
+    return tuple(map(operator.index, tokens.tolist() if hasattr(tokens, "tolist") else tokens))
+
+
+def hypotheses(run: Run) -> list[tuple[Found, ...]]:
+    """Each row's hypotheses. Breaks the law at hand if they are malformed."""
+    return run.share(reread)
+
+
+def distinct_rows(run: Run) -> list[tuple[int, int, tuple[Found, ...]]]:
+    """(row, source, hypotheses), once for each answer that a source got."""
+    first_rows: dict[tuple[int, tuple[Found, ...]], int] = {}
+    for row, key in enumerate(zip(run.case["sources"].tolist(), hypotheses(run), strict=True)):
+        first_rows.setdefault(key, row)
+    return [(row, source, found) for (source, found), row in first_rows.items()]
+
+
+def show(tokens: tuple[int, ...]) -> str:
+    if len(tokens) <= 8:
+        return str(list(tokens))
+    return f"[{', '.join(map(str, tokens[:3]))}, ..., {tokens[-2]}, {tokens[-1]}] ({len(tokens)})"

@@ -1,0 +1,159 @@
+"""What a right search returns. Each function expects one part of it of a run."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from seqlaws.calls import Run
+from seqlaws.expect import Violation, Witness, expect, held, undecided
+from seqlaws_properties.sampling.spec import cut, may_stay
+from seqlaws_properties.search import beam
+from seqlaws_properties.search.hypotheses import Found, distinct_rows, show
+from seqlaws_properties.search.scoring import check_script, is_forced, walk
+
+# Steps of the spec's beam that may be spent on other ways of breaking ties, for one source.
+_TIE_BUDGET = 160
+
+
+def _each(run: Run) -> list[tuple[int, int, Found]]:
+    return [(row, source, one) for row, source, found in distinct_rows(run) for one in found]
+
+
+def expect_within_cap(run: Run) -> None:
+    cap, eos = run.case["max_length"], run.case["eos"]
+    for row, _, (tokens, _) in _each(run):
+        if len(tokens) > cap:
+            raise Violation(f"row {row}: {show(tokens)} is longer than max_length={cap}")
+        if len(tokens) < cap and eos not in tokens:
+            raise Violation(f"row {row}: {show(tokens)} stops short of the cap without EOS")
+    held()
+
+
+def expect_nothing_after_eos(run: Run) -> None:
+    for row, _, (tokens, _) in _each(run):
+        if run.case["eos"] in tokens[:-1]:
+            raise Violation(f"row {row}: {show(tokens)} goes on after EOS")
+    held()
+
+
+def expect_right_scores(run: Run) -> None:
+    found = _each(run)
+    walks = [walk(run, source, tokens) for _, source, (tokens, _) in found]
+    for (row, _, (tokens, score)), scored in zip(found, walks, strict=True):
+        if np.isinf(scored.score) or not abs(score - scored.score) <= scored.allowance:
+            witness = Witness("score", (run.case,), {"row": row, "tokens": list(tokens)})
+            what = f"row {row}: the score of {show(tokens)}"
+            expect(score, scored.score, scored.allowance, what, witness)
+    given = [score for _, _, (_, score) in found]
+    expect(given, [w.score for w in walks], [w.allowance for w in walks], "a score")
+
+
+def expect_possible(run: Run) -> None:
+    for row, source, (tokens, _) in _each(run):
+        if np.isinf(walk(run, source, tokens).score):
+            raise Violation(f"row {row}: {show(tokens)} has probability zero")
+    held()
+
+
+def expect_sorted_and_distinct(run: Run) -> None:
+    for row, source, found in distinct_rows(run):
+        if len({tokens for tokens, _ in found}) < len(found):
+            raise Violation(f"row {row} holds a hypothesis twice: {_listed(found)}")
+        if not 1 <= len(found) <= run.case["beam_width"]:
+            raise Violation(f"row {row} holds {len(found)} hypotheses: {_listed(found)}")
+        for earlier, later in pairwise(found):
+            slack = sum(walk(run, source, one.tokens).allowance for one in (earlier, later))
+            if not later.score <= earlier.score + slack:
+                raise Violation(f"row {row} is not best first: {_listed((earlier, later))}")
+    held()
+
+
+def expect_greedy_choices(run: Run) -> None:
+    for row, source, (tokens, _) in _each(run):
+        walked = walk(run, source, tokens)
+        log_probs, chosen = walked.log_probs, walked.chosen
+        # The ranking may be of running totals, whose own rounding then blurs it.
+        blur = chosen.rounding.accumulate * np.abs(chosen.value.cumsum())
+        best = (log_probs.value - log_probs.radius).max(-1)
+        if (missed := chosen.value + chosen.radius + blur < best).any():
+            step = int(missed.argmax())
+            right = (*tokens[:step], int(log_probs.value[step].argmax()))
+            wrong = list(tokens[: step + 1])
+            raise Violation(
+                f"row {row}: got {show(tokens)}, but the likeliest start is {show(right)}",
+                witness=Witness("prefix", (run.case,), {"row": row, "tokens": wrong}),
+            )
+    held()
+
+
+def expect_drawable_choices(run: Run) -> None:
+    found = _each(run)
+    logits = np.concatenate([walk(run, source, tokens).logits for _, source, (tokens, _) in found])
+    kept, start = may_stay(cut(run.case, logits)), 0
+    for row, _, (tokens, _) in found:
+        steps = np.arange(len(tokens))
+        if (dropped := ~kept[start + steps, list(tokens)] & ~is_forced(run.case, steps)).any():
+            wrong = tokens[: int(dropped.argmax()) + 1]
+            raise Violation(
+                f"row {row}: {show(wrong)} ends with a token that top-k or top-p had cut",
+                witness=Witness("prefix", (run.case,), {"row": row, "tokens": list(wrong)}),
+            )
+        start += len(tokens)
+    held()
+
+
+def expect_the_beam(run: Run) -> None:
+    assert run.decoder is not None
+    visited, attempts = run.decoder.visited(), max(2, _TIE_BUDGET // run.case["max_length"])
+    for row, source, found in distinct_rows(run):
+        wanted, nearest = {tokens for tokens, _ in found}, None
+        for attempt, (result, met_ties) in enumerate(
+            beam.results(run.case, source, wanted, visited)
+        ):
+            if {one.tokens for one in result} == wanted:
+                break
+            nearest = nearest or result
+            if attempt == attempts:
+                undecided()
+                break
+        else:
+            raise _wrong_beam(run, row, found, nearest or [], met_ties)
+    held()
+
+
+def _wrong_beam(
+    run: Run, row: int, found: tuple[Found, ...], right: list[beam.Finished], met_ties: bool
+) -> Violation:
+    expected = [Found(one.tokens, one.score) for one in right]
+    details = {"row": row, "expected": [list(one.tokens) for one in right]}
+    differing = [
+        [one for one in ours if one.tokens not in {other.tokens for other in theirs}]
+        for ours, theirs in ((found, expected), (expected, found))
+    ]
+    return Violation(
+        f"row {row}: got {_listed(differing[0])} in place of {_listed(differing[1])}"
+        + (", or of any other choice among ties" if met_ties else ""),
+        witness=None if met_ties else Witness("search", (run.case,), details),
+    )
+
+
+def _listed(found: "tuple[Found, ...] | list[Found]") -> str:
+    shown = ", ".join(f"{show(tokens)} at {score:.5g}" for tokens, score in found[:3])
+    return (shown or "nothing") + (f" and {len(found) - 3} more" if len(found) > 3 else "")
+
+
+def judge(run: Run) -> None:
+    """All that the protocol says of one search."""
+    check_script(run.case, None)
+    expect_within_cap(run)
+    expect_nothing_after_eos(run)
+    expect_possible(run)
+    if run.case.op == "beam_search":
+        expect_sorted_and_distinct(run)
+    expect_right_scores(run)
+    choices = {
+        "greedy_search": expect_greedy_choices,
+        "sample_search": expect_drawable_choices,
+        "beam_search": expect_the_beam,
+    }
+    choices[run.case.op](run)

@@ -1,0 +1,85 @@
+"""Softmax and log-softmax, over the last axis."""
+
+import numpy as np
+
+from seqlaws.cases import Case, InvalidCase
+from seqlaws.dtypes import Values
+from seqlaws.operations import Arrays, Estimates
+from seqlaws_properties.balls import GRADIENT_SAFETY, SAFETY, Ball, exact, rounded, rounding_for
+
+
+def logit_ball(values: Values, case: Case, safety: int = SAFETY) -> Ball:
+    """Logits, which may hold -inf so long as each row has a finite entry."""
+    if not np.isfinite(values.max(-1)).all():
+        raise InvalidCase("a row of logits has no finite maximum")
+    return exact(values, rounding_for(case, safety))
+
+
+def below_top(scores: Ball) -> tuple[Values, Values, Values]:
+    """Each score's distance below its row's top, that distance's error, and the top's own error.
+
+    The distance to -inf is infinite, and exact. Nothing here grows with an offset common to a row
+    of exact scores, which is what rules out avoidable cancellation.
+    """
+    best = scores.value.argmax(-1, keepdims=True)
+    top, top_error = (np.take_along_axis(part, best, -1) for part in (scores.value, scores.radius))
+    distance = np.where(top == -np.inf, np.inf, top - scores.value)
+    error = rounded(distance, scores.radius + top_error, scores.rounding).radius
+    np.put_along_axis(error, best, 0.0, -1)
+    return distance, error, top_error
+
+
+def _error_of_total(scores: Ball) -> float:
+    rounding, terms = scores.rounding, scores.shape[-1]
+    return float(rounding.of_sum(terms) + terms * rounding.smallest * rounding.store)
+
+
+def softmax(scores: Ball) -> Ball:
+    """The weights of scores that may themselves be uncertain. A row of -inf gives zeros."""
+    distance, error, top_error = below_top(scores)
+    terms = np.exp(-distance)
+    least, most = np.exp(-distance - error), np.exp(np.minimum(error - distance, 300))
+
+    def total(values: Values) -> Values:
+        return np.maximum(values.sum(-1, keepdims=True), 1.0)  # the top term is 1, if there is one
+
+    weights = terms / total(terms)
+    upper, lower = np.minimum(most / total(least), 1.0), least / total(most)
+    # Weights rebuilt from a log-sum-exp share its error, which cannot exceed the other terms.
+    shared = np.minimum(top_error, SAFETY * (1 - 1 / total(most)))
+    relative = shared + scores.rounding.store + _error_of_total(scores)
+    radius = np.maximum(upper - weights, weights - lower) + upper * relative
+    return rounded(weights, radius, scores.rounding)
+
+
+def log_softmax(logits: Ball) -> Ball:
+    distance, error, _ = below_top(logits)
+    terms = np.exp(-distance)
+    total = terms.sum(-1, keepdims=True)
+    total_error = (terms * error).sum(-1, keepdims=True) / total + _error_of_total(logits)
+    radius = error + total_error + logits.rounding.store
+    return rounded(-distance - np.log(total), radius, logits.rounding)
+
+
+def softmax_backward(weights: Ball, upstream: Ball) -> Ball:
+    return weights * (upstream - (weights * upstream).sum(-1, keepdims=True))
+
+
+def _rows(case: Case, values: Values) -> Values:
+    return values.swapaxes(case.get("axis", -1), -1)
+
+
+def reference(case: Case, got: Arrays | None) -> Estimates:
+    function = softmax if case.op == "softmax" else log_softmax
+    result = function(logit_ball(_rows(case, case["x"]), case))
+    return {"result": result.map(lambda rows: _rows(case, rows)).estimate()}
+
+
+def gradient(case: Case, got: Arrays, upstream: Arrays) -> Estimates:
+    weights = softmax(logit_ball(_rows(case, case["x"]), case, GRADIENT_SAFETY))
+    above = exact(_rows(case, upstream["result"]), weights.rounding)
+    if case.op == "softmax":
+        below = softmax_backward(weights, above)
+    else:
+        below = above - weights * above.sum(-1, keepdims=True)
+    return {"x": below.map(lambda rows: _rows(case, rows)).gradient_estimate()}
