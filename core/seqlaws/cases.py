@@ -97,6 +97,7 @@ class Space:
     knobs: Mapping[str, tuple[Any, ...]]
     work: Callable[[Sizes], Work]
     build: Callable[[Recipe, FloatFormat, Conventions], dict[str, Any]]
+    together: tuple[str, ...] = ()  # axes that are often long at once in real use
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Counterexamples on disk: versioned JSON, one file for each target, operation, dtype and law."""
 
-import os
 import platform
 import re
 import sys
@@ -59,17 +58,6 @@ def restore_case(saved: Counterexample, conventions: Conventions, library: Libra
     autodiff = saved.case.autodiff if library.has_autodiff else "idle"
     seed, aliases = saved.case.seed, saved.case.aliases
     return Case(saved.op, saved.dtype, args, conventions, seed, layouts, aliases, autodiff)
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """Readers see the old file or the new one, never half of one."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(content)
-        partial.replace(path)
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from error
 
 
 def _folder(store: Path, target: str) -> Path:

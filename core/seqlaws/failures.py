@@ -15,9 +15,9 @@ from seqlaws.counterexamples import (
     path_for,
     store_array,
     store_case,
-    write_atomically,
 )
 from seqlaws.expect import Violation, Witness
+from seqlaws.files import write_atomically
 from seqlaws.laws import Law
 from seqlaws.previews import preview
 from seqlaws.recipes import build

@@ -72,6 +72,7 @@ class _Sizer:
         yield from islice(self._long(), self.profile.long)
         yield from islice(self._wide(), self.profile.wide)
         yield from self._longest()
+        yield from self._together()
         yield from islice(self._bulk(), self.profile.bulk)
 
     def few(self) -> Iterator[Sized]:
@@ -136,6 +137,20 @@ class _Sizer:
             for size in islice(cycle(sizes), self.profile.longest):
                 yield f"longest {name}", self._with(name, size, 2 * self.routine)
 
+    def _together(self) -> Iterator[Sized]:
+        """The axes that grow together, all at once as long as can be afforded."""
+        names, ones = self.call.operation.space.together, dict.fromkeys(self.axes, 1)
+        lengths = [
+            n
+            for n in (17, 33, 65, 129, 257, 513, 1025)
+            if all(n <= self.axes[name].most for name in names)
+            and cost(self.call, ones | dict.fromkeys(names, n)) <= 1.2 * self.most
+        ]
+        turns = cycle(lengths[-3:] + lengths[-2:-1])
+        for n in islice(turns, 2 * self.profile.longest if names else 0):
+            sizes = {name: n + self.rng.choice((0, 0, 0, 7)) for name in names}
+            yield "together", ones | sizes
+
     def _wide(self) -> Iterator[Sized]:
         """Each pair of axes, and all of them, past a block or two. Often they are equal."""
         groups = [*combinations(self.axes, 2), *[tuple(self.axes)] * max(1, len(self.axes) // 2)]
@@ -143,7 +158,8 @@ class _Sizer:
         for group in cycle(groups):
             shared = self.rng.choice(_BLOCKS) if self.rng.random() < 0.3 else 0
             sizes = {n: min(self.axes[n].most, shared or self.rng.choice(_BLOCKS)) for n in group}
-            yield "wide", fit(self.call, {**self._small(), **sizes}, 3 * self.routine)
+            others = self._small((1,) if self.rng.random() < 0.3 else _SMALL)
+            yield "wide", fit(self.call, others | sizes, 3 * self.routine)
 
     def _bulk(self) -> Iterator[Sized]:
         while True:

@@ -35,10 +35,17 @@ def _item(case: Case, name: str) -> str:
     layout = case.layouts.get(name, "contiguous")
     label = name if layout == "contiguous" else f"{name} ({layout})"
     shape = "x".join(map(str, value.shape))
+    if not value.size:
+        return f"{label} = {shape} (empty)"
     if value.size > 3 and (value == value.flat[0]).all():
         return f"{label} = {shape} of {_numbers(value.ravel()[0], case.format)}"
     if value.size <= 24 and len(whole := f"{label} = {_numbers(value, case.format)}") <= _WIDTH:
         return whole
+    distinct, counts = np.unique(value, return_counts=True)
+    common = distinct[counts.argmax()]
+    if len(odd := np.argwhere(value != common)) <= 3:
+        exceptions = (f"{_numbers(value[tuple(at)], case.format)} at {at.tolist()}" for at in odd)
+        return f"{label} = {shape} of {_numbers(common, case.format)}, but {', '.join(exceptions)}"
     return f"{label} = {shape} of {_abridged(value.ravel(), case.format)}"
 
 

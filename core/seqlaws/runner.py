@@ -156,11 +156,11 @@ def _search(
 
 
 def _explain(call: Call, breaches: list[Breach], settings: Settings) -> dict[str, Failure]:
-    """Each broken law's failure. Laws that share a cause share the one that was found first."""
+    """Each broken law's failure. Laws that share a cause share one."""
     seconds = 0.0 if settings.verdict_only else PROFILES[settings.profile].shrink_seconds
     causes: list[tuple[Breach, Failure]] = []
     failures: dict[str, Failure] = {}
-    for breach in breaches:
+    for breach in sorted(breaches, key=_precedence):
         shared = (failure for cause, failure in causes if _same_cause(call, cause, breach))
         failure = next(shared, None)
         if failure is None:
@@ -170,6 +170,12 @@ def _explain(call: Call, breaches: list[Breach], settings: Settings) -> dict[str
             causes.append((shrunk, failure))
         failures[breach.law.name] = failure
     return failures
+
+
+def _precedence(breach: Breach) -> bool:
+    """Conformance makes the plainest report, unless the fault needs an earlier call to show."""
+    needs_earlier_call = len(breach.witness.cases) > 1 and breach.witness.check != "recorded"
+    return not (breach.law.name == CONFORMANCE or needs_earlier_call)
 
 
 def _same_cause(call: Call, cause: Breach, other: Breach) -> bool:

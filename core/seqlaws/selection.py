@@ -10,6 +10,8 @@ from seqlaws.operations import OPERATION_NAMES, signature_of
 from seqlaws.results import Unchecked
 from seqlaws.targets import Target
 
+_MOST_LISTED = 8
+
 
 @dataclass(frozen=True)
 class Unit:
@@ -33,9 +35,8 @@ def select(target: Target, ops: Sequence[str] | None, dtypes: Sequence[str] | No
     notes = [f"{old}: did you mean {new}?" for old, new in target.near_misses.items()]
     absent = [op for op in ops or OPERATION_NAMES if op not in target.functions]
     notes += _listed("operations that it lacks", absent)
-    notes += _listed(
-        "operations not asked for", [o for o in target.functions if o not in chosen_ops]
-    )
+    unasked = [op for op in target.functions if op not in chosen_ops]
+    notes += _listed("operations not asked for", unasked)
     undeclared = [dtype for dtype in dtypes or FORMATS if dtype not in target.dtypes]
     notes += _listed("dtypes that it does not declare", undeclared)
     notes += _listed("dtypes not asked for", [d for d in target.dtypes if d not in chosen_dtypes])
@@ -49,6 +50,8 @@ def select(target: Target, ops: Sequence[str] | None, dtypes: Sequence[str] | No
 
 
 def _listed(label: str, names: Sequence[str]) -> list[str]:
+    if len(names) > _MOST_LISTED:
+        return [f"the {len(names)} {label}"]
     return [f"{label}: {', '.join(names)}"] if names else []
 
 

@@ -9,13 +9,13 @@ from typing import Any
 from seqlaws.calls import Call, Raised
 from seqlaws.cases import Case, Recipe
 from seqlaws.conventions import CONVENTIONS, usual_values
-from seqlaws.drawing import simplify_values
 from seqlaws.expect import Violation
 from seqlaws.laws import Law, law_named
 from seqlaws.plans import planned, rungs
 from seqlaws.profiles import PROFILES
 from seqlaws.recipes import build, knobs_for
 from seqlaws.results import CONFORMANCE
+from seqlaws.simplifying import simplify_values
 from seqlaws.trials import fresh_trial
 
 _SEEDS = 5  # other sizes mean other numbers, so one quiet try does not show that a recipe holds

@@ -87,14 +87,21 @@ def _gain(fill: Fill) -> float:
     """By how much the `scores` knob multiplies scores of about 1."""
     huge = fill.within(1e3, fill.pick((1e5, 3e10)))
     gains = {"flat": 0.01, "peaked": 5, "large": fill.pick((60, 600)), "huge": huge}
-    return float(gains.get(fill.knobs["scores"], 1))
+    return _tempered(fill, gains.get(fill.knobs["scores"], 1))
+
+
+def _tempered(fill: Fill, size: float) -> float:
+    """bfloat16 rounds large scores so coarsely that they show little but overflow: keep them rare."""
+    return min(size, 3) if fill.format.name == "bfloat16" and fill.rng.random() < 0.85 else size
 
 
 def _multi_head(recipe: Recipe, fmt: FloatFormat, conventions: Conventions) -> dict[str, Any]:
     fill, knobs, n = Fill(recipe, fmt, conventions), recipe.knobs, recipe.sizes
     heads, width, attends_to_itself = n["heads"], n["heads"] * n["width"], knobs["memory"] == "x"
-    keys = n["queries"] if attends_to_itself else n["keys"]
-    x = fill.rows((n["batch"], n["queries"], width), knobs["values"], 4.0)
+    queries, keys = n["queries"], n["keys"]
+    if attends_to_itself:  # within the work that was planned for
+        queries = keys = min(queries, max(keys, 33))
+    x = fill.rows((n["batch"], queries, width), knobs["values"], 4.0)
     memory = fill.rows((n["batch"], keys, width), knobs["values"], 4.0)
     weights = {f"w_{name}": _projection(fill, width) for name in "qkvo"}
     weights |= {f"b_{name}": fill.normal(width) / 2 for name in "qkvo"}
@@ -102,9 +109,9 @@ def _multi_head(recipe: Recipe, fmt: FloatFormat, conventions: Conventions) -> d
     for name in ("w_q", "w_k", "b_q", "b_k"):
         weights[name] *= root * (0.6 if fmt.is_half else 1)
     if knobs["scores"] == "negative":  # each head's scores all far below zero
-        depth = fill.within(12, fill.pick((12, 150))) if fmt.is_half else fill.pick((12, 40, 150))
+        depth = _tempered(fill, 12) if fmt.is_half else fill.pick((12, 40, 150))
         weights["b_q"][:: n["width"]], weights["b_k"][:: n["width"]] = depth, -depth
-    mask, unseen = mask_and_unseen(fill, (n["batch"], heads, n["queries"], keys))
+    mask, unseen = mask_and_unseen(fill, (n["batch"], heads, queries, keys))
     memory = fill.padded(memory, ~unseen, fill.within(300 / root**2, 1e12))
     return {
         "x": x,
@@ -137,7 +144,7 @@ def _additive(recipe: Recipe, fmt: FloatFormat, conventions: Conventions) -> dic
         w_key /= np.abs(keys).max()
     if knobs["scores"] == "negative":  # one saturated unit drags every score far below zero
         query[:, 0], w_query[0, 0] = 2.0, 30.0
-        w_score[0] = -(20 if fmt.is_half else fill.pick((150, 1500, 2e4)))
+        w_score[0] = -(_tempered(fill, 20) if fmt.is_half else fill.pick((150, 1500, 2e4)))
     reach = fill.within(1e4 / np.abs(w_key).sum(-1).max(initial=1.0), 1e12)
     return {
         "query": query,
@@ -197,6 +204,7 @@ register(
             },
             work=_attention_work,
             build=_attention,
+            together=("queries", "keys"),
         ),
         shapes=lambda case: {"result": (*case["q"].shape[:3], case["v"].shape[3])},
         reference=spec.attention,
@@ -225,6 +233,7 @@ register(
             },
             work=_multi_head_work,
             build=_multi_head,
+            together=("queries", "keys"),
         ),
         shapes=lambda case: {"result": case["x"].shape},
         reference=spec.multi_head,

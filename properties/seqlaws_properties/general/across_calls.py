@@ -17,7 +17,7 @@ def _sibling(call: Call, case: Case) -> Case:
     """A valid case with the same shapes and options, and other values."""
     rng, changes = case.rng(), {}
     for name, values in case.args.items():
-        if not isinstance(values, np.ndarray) or name in SCRIPT[1:3] and "eos" in case.args:
+        if not isinstance(values, np.ndarray) or (name in SCRIPT[1:3] and "eos" in case.args):
             continue
         if is_float(values):
             spread = 1 / values.shape[-1] ** 0.5 if name.startswith("w") else 1.0

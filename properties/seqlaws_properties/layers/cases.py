@@ -115,6 +115,7 @@ register(
                 products=2 * n["rows"] * n["inputs"] * n["outputs"],
             ),
             build=_linear,
+            together=("rows", "inputs", "outputs"),
         ),
         shapes=lambda case: {"result": (*case["x"].shape[:-1], len(case["bias"]))},
         reference=spec.linear,

@@ -57,6 +57,7 @@ def _space(options: dict[str, tuple[Any, ...]]) -> Space:
         },
         work=lambda sizes: Work(sizes["batch"] * sizes["time"] * (sizes["classes"] + 2)),
         build=_build,
+        together=("batch", "time"),
     )
 
 

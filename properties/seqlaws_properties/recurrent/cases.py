@@ -48,7 +48,11 @@ def _weights(fill: Fill, order: str, inputs: int, width: int) -> dict[str, Value
         w_hh = 0.995 * turn + w_hh * 0.002 / sqrt(width)
     elif regime in ("long memory", "counting"):
         w_ih, w_hh = w_ih / 2, w_hh * 0.004 / sqrt(width)
-        b_ih += np.isin(gate_of_row, ("f", "z")) * (7 if regime == "long memory" else 12)
+        holding = 7 if regime == "long memory" else 12
+        # A GRU that lets less in than half precision resolves would show nothing.
+        b_ih += (gate_of_row == "f") * holding + (gate_of_row == "z") * (
+            1.5 if fill.format.is_half else holding
+        )
         if regime == "counting":  # the cell grows by about 1 at each step
             b_ih += np.isin(gate_of_row, ("i", "g")) * 4
         else:
@@ -122,6 +126,7 @@ for _op, _gates in _GATES.items():
                 },
                 work=partial(_work, _gates),
                 build=partial(_build, _op),
+                together=("batch", "time"),
             ),
             shapes=_shapes,
             reference=spec.reference,

@@ -1,0 +1,64 @@
+"""The reference pages that are generated from the code: operations, laws and conventions."""
+
+import inspect
+import json
+import re
+from collections.abc import Sequence
+
+from seqlaws.conventions import CONVENTIONS
+from seqlaws.laws import all_laws
+from seqlaws.operations import OPERATION_NAMES
+from seqlaws.protocol import Backend
+
+
+def scope_of(ops: Sequence[str]) -> str:
+    missing = [op for op in OPERATION_NAMES if op not in ops]
+    if len(missing) > 5:
+        return ", ".join(ops)
+    return "all operations" + (f" but {', '.join(missing)}" if missing else "")
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+
+
+def operations() -> str:
+    sections = []
+    for op in OPERATION_NAMES:
+        function = getattr(Backend, op)
+        _, *parameters = inspect.signature(function).parameters.values()
+        bare = inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
+        text = re.sub(r"\[[\w,.]+\]", r"`\g<0>`", inspect.getdoc(function) or "")
+        sections.append(f"### `{op}{bare}`\n\n{text}\n")
+    return "\n".join(sections)
+
+
+def laws() -> str:
+    rows = [(f"`{law.name}`", law.statement, scope_of(law.ops)) for law in all_laws()]
+    return _table(("Law", "Statement", "Operations"), rows)
+
+
+def conventions() -> str:
+    sections = []
+    for key, convention in CONVENTIONS.items():
+        rows = [
+            (
+                f"`{json.dumps(value) if isinstance(value, str) else value}`"
+                + (" (default)" if value == convention.default else ""),
+                meaning.replace("*", r"\*"),
+            )
+            for value, meaning in convention.meanings.items()
+        ]
+        table = _table(("Value", "Meaning"), rows)
+        sections.append(f"### `{key}`\n\nFor {scope_of(convention.ops)}.\n\n{table}")
+    return "\n".join(sections)
+
+
+_SECTIONS = {"operations": operations, "laws": laws, "conventions": conventions}
+
+
+def refreshed(page: str) -> str:
+    """A Markdown page with all that follows its `<!-- generated: NAME -->` line made anew."""
+    marker = re.search(r"<!-- generated: (\w+) -->\n", page)
+    return f"{page[: marker.end()]}\n{_SECTIONS[marker[1]]()}" if marker else page
