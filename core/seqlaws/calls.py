@@ -158,14 +158,16 @@ class Call:
         scripted = "decoder" in self.operation.signature.positional
         decoder = ScriptedDecoder(case, self.library) if scripted else None
         with self.library.mode(case.dtype, case.autodiff):
-            if reusing:
-                inputs = reusing.inputs
-            else:
-                inputs = {
-                    name: self.library.make(value, case.dtype, case.layouts.get(name, "contiguous"))
-                    for name, value in case.args.items()
-                    if isinstance(value, np.ndarray) and not (scripted and name in SCRIPT)
-                }
+            arrays = {
+                name: value
+                for name, value in case.args.items()
+                if isinstance(value, np.ndarray) and not (scripted and name in SCRIPT)
+            }
+            inputs = (
+                reusing.inputs
+                if reusing
+                else self.library.make_all(arrays, case.dtype, case.layouts)
+            )
             live = {**case.args, **inputs, "decoder": decoder}
             pullback = None
             with self.guard(Witness("raises", (case,))):

@@ -32,7 +32,7 @@ def scripted_logits(case: Case, hashes: Values, sources: Any, steps: Any) -> Val
     table, shifts, eos = case["table"], case["eos_shift"], case["eos"]
     logits: Values = table[hashes % len(table)]
     shift = shifts[sources, np.minimum(steps, shifts.shape[1] - 1)]
-    logits[:, eos] = case.format.snap(logits[:, eos] + shift)
+    logits[:, eos] = (logits[:, eos] + shift).astype(case.format.numpy)
     return logits
 
 

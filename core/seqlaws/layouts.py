@@ -1,6 +1,7 @@
 """Memory layouts, as a flat buffer with strides that any array library can view."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +16,7 @@ LAYOUTS = (
     "sliced",  # part of wider rows, at an offset
     "reversed",  # negative strides
     "expanded",  # stride 0 along each axis whose values repeat
+    "shared",  # views of one buffer, as after a fused projection; overlapping where values allow
 )
 
 
@@ -57,6 +59,35 @@ def pack(values: Values, layout: str) -> Packed:
     packed = Packed(buffer, shape, tuple(strides), offset)
     packed.view()[...] = values
     return packed
+
+
+def pack_all(arrays: Mapping[str, Values], layouts: Mapping[str, str]) -> dict[str, Packed]:
+    """Each array that is not contiguous, laid out. The shared ones of one dtype get one buffer."""
+    packed = {
+        name: pack(values, layouts[name])
+        for name, values in arrays.items()
+        if layouts.get(name, "contiguous") != "contiguous"
+    }
+    shared = [name for name in packed if layouts[name] == "shared"]
+    for dtype in {arrays[name].dtype for name in shared}:
+        names = [name for name in shared if arrays[name].dtype == dtype]
+        buffer, offsets = np.ones(1, dtype), {}
+        for name in names:
+            flat = arrays[name].ravel()
+            overlap = flat.size - overlap_shift(arrays[name].shape)
+            if not (overlap > 0 and np.array_equal(buffer[1:][-overlap:], flat[:overlap])):
+                overlap = 0
+            offsets[name] = len(buffer) - overlap
+            buffer = np.concatenate([buffer, flat[overlap:]])
+        packed |= {
+            name: replace(packed[name], buffer=buffer, offset=offsets[name]) for name in names
+        }
+    return packed
+
+
+def overlap_shift(shape: Shape) -> int:
+    """How many elements apart two overlapping views start: one row, as in x[1:] and x[:-1]."""
+    return shape[-1] if len(shape) > 1 else 1
 
 
 def _repeats(values: Values, axis: int) -> bool:

@@ -1,5 +1,6 @@
 """The knobs that a target's cases can turn, and the building of a case from a recipe."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from seqlaws.calls import Call
 from seqlaws.cases import Case, Recipe, SameAs
 from seqlaws.decoders import SCRIPT
 from seqlaws.dtypes import FORMATS, is_float
+from seqlaws.layouts import overlap_shift
 
 # A knob with this value passes its option as None, where None would leave the option out.
 PASS_NONE = "None"
@@ -44,14 +46,20 @@ def build(call: Call, recipe: Recipe, dtype: str) -> Case:
 
 
 def _lay_out(args: dict[str, Any], recipe: Recipe, *, scripted: bool) -> dict[str, str]:
-    """Give the recipe's layout to all of the arrays or to some. Expanding repeats their values."""
+    """Give the recipe's layout to all of the arrays or to some. Some layouts dictate values."""
     layout = recipe.knobs["layout"]
     if layout == "contiguous":
         return {}
     rng = np.random.default_rng([recipe.seed, 2])
     private = SCRIPT[1:] if scripted else ()  # the table's layout is that of the logits given out
     names = [n for n, value in args.items() if isinstance(value, np.ndarray) and n not in private]
-    if layout == "expanded" or rng.random() < 0.4:
+    if layout == "shared":
+        for earlier, later in pairwise(name for name in names if is_float(args[name])):
+            if args[earlier].shape == args[later].shape and rng.random() < 0.5:
+                shift = overlap_shift(args[later].shape)
+                flat = np.concatenate([args[earlier].ravel()[shift:], args[later].ravel()[-shift:]])
+                args[later] = flat.reshape(args[later].shape)
+    elif layout == "expanded" or rng.random() < 0.4:
         sure = names[rng.integers(len(names))]
         names = [name for name in names if name == sure or rng.random() < 0.3]
     if layout == "expanded":

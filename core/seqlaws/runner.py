@@ -26,6 +26,7 @@ from seqlaws.trials import Outcome, quietly, trial
 
 # Once conformance has failed, the verdict is known: the other laws get this many more cases.
 _CASES_AFTER_FAILURE = 120
+_WRONG_NUMBERS = ("value", "stale", "gradient", "search", "score", "prefix", "recorded")
 
 
 @dataclass(frozen=True)
@@ -182,5 +183,5 @@ def _same_cause(call: Call, cause: Breach, other: Breach) -> bool:
     if cause.witness.check == other.witness.check:
         return True
     # A wrong result breaks the laws that build on it too, such as that of the gradient.
-    builds_on_it = other.witness.check in ("gradient", "recorded", "search", "value", "stale")
+    builds_on_it = cause.law.name == CONFORMANCE and other.witness.check in _WRONG_NUMBERS
     return builds_on_it and rerun(call, cause, other.case) is not None

@@ -123,7 +123,8 @@ class Shrinker:
 
     def _knob_finding(self, name: str, value: Any, simplest: Any) -> str:
         if name == "layout":
-            return f"only when not contiguous ({value})"
+            shared = "only when the arrays are views of one buffer"
+            return shared if value == "shared" else f"only when not contiguous ({value})"
         if name == "autodiff":
             return f"only with autodiff {value}"
         if simplest is None:

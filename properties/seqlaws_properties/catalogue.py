@@ -4,7 +4,7 @@ from importlib import import_module
 
 _FAMILIES = ("softmax", "losses", "layers", "recurrent", "attention", "sampling", "search")
 _LAWS = (
-    *(f"{family}.laws" for family in _FAMILIES if family != "layers"),
+    *(f"{family}.laws" for family in _FAMILIES),
     "search.randomness",
     "general.conformance",
     "general.batches",

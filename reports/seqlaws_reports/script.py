@@ -1,5 +1,6 @@
 """A counterexample as a Python script that needs only the target and its array library."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -8,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from seqlaws.counterexamples import restore_array
 from seqlaws.decoders import MODULUS, MULTIPLIER, SCRIPT
-from seqlaws.layouts import pack
+from seqlaws.layouts import pack_all
 from seqlaws.operations import signature_of
 from seqlaws.protocol import MultiHeadWeights, RecurrentWeights
 from seqlaws.results import Counterexample, StoredArray, StoredCase
@@ -26,7 +27,7 @@ def standalone_script(saved: Counterexample) -> str:
     )
     # Whatever comes from the saved file goes in through repr, so it can only ever be data.
     environment.filters["py"] = repr
-    environment.filters["array"] = partial(_array, saved.array_library)
+    environment.filters["upstream"] = partial(_upstream, saved.array_library)
     source, attribute = split_target(saved.target)
     signature, calls = signature_of(saved.op), saved.reproduction.calls
     weights = MultiHeadWeights if saved.op == "multi_head_attention" else RecurrentWeights
@@ -47,27 +48,38 @@ def standalone_script(saved: Counterexample) -> str:
     )
 
 
-def _arguments(saved: Counterexample, call: StoredCase) -> dict[str, str]:
+def _arguments(saved: Counterexample, call: StoredCase) -> list[tuple[str, str]]:
     """The source text of each argument. A decoder's script stays in plain lists."""
     listed = SCRIPT if "decoder" in signature_of(saved.op).positional else ()
-    return {
-        name: _array("python" if name in listed else saved.array_library, value)
-        if isinstance(value, StoredArray)
-        else repr(value)
-        for name, value in call.args.items()
-    }
+    arrays = {name: value for name, value in call.args.items() if isinstance(value, StoredArray)}
+    texts = _arrays(saved.array_library, {n: a for n, a in arrays.items() if n not in listed})
+    texts |= _arrays("python", {n: a for n, a in arrays.items() if n in listed})
+    return [(name, texts.get(name) or repr(value)) for name, value in call.args.items()]
 
 
-def _array(library: str, stored: Any, layout: str | None = None) -> str:
+def _upstream(library: str, stored: Any, layout: str) -> str:
     if stored is None:
         return "None"
-    stored = msgspec.convert(stored, StoredArray, from_attributes=True)
-    values, layout = restore_array(stored), layout or stored.layout
+    return _arrays(library, {"": msgspec.convert({**stored, "layout": layout}, StoredArray)})[""]
+
+
+def _arrays(library: str, stored: Mapping[str, StoredArray]) -> dict[str, str]:
+    arrays = {name: restore_array(one) for name, one in stored.items()}
     if library == "python":
-        return repr(values.tolist())
-    if layout == "contiguous" or library == "jax":
-        shape = "" if values.size else f".reshape({values.shape})"
-        return f"array({values.tolist()}, {stored.kind!r}){shape}"
-    packed = pack(values, layout)
-    buffer = f"array({packed.buffer.tolist()}, {stored.kind!r})"
-    return f"strided({buffer}, {packed.shape}, {packed.strides}, {packed.offset})"
+        return {name: repr(values.tolist()) for name, values in arrays.items()}
+    layouts = {} if library == "jax" else {name: one.layout for name, one in stored.items()}
+    packed, texts, buffers = pack_all(arrays, layouts), {}, []
+    for name, values in arrays.items():
+        kind = stored[name].kind
+        if name not in packed:
+            reshape = "" if values.size else f".reshape({values.shape})"
+            texts[name] = f"array({values.tolist()}, {kind!r}){reshape}"
+            continue
+        one = packed[name]
+        if id(one.buffer) in buffers:
+            buffer = f"buffer_{buffers.index(id(one.buffer))}"
+        else:
+            buffer = f"buffer_{len(buffers)} := array({one.buffer.tolist()}, {kind!r})"
+            buffers.append(id(one.buffer))
+        texts[name] = f"strided({buffer}, {one.shape}, {one.strides}, {one.offset})"
+    return texts

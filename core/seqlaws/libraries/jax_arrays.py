@@ -9,7 +9,7 @@ import numpy as np
 
 from seqlaws.dtypes import Values
 from seqlaws.errors import UsageError
-from seqlaws.libraries.base import Function, Library, Pullback, cast
+from seqlaws.libraries.base import Function, Library, Pullback
 
 
 class Arrays(Library):
@@ -24,12 +24,10 @@ class Arrays(Library):
         except RuntimeError as error:
             raise UsageError(f"jax cannot use the device {device!r}: {error}") from error
 
-    def make(self, values: Values, dtype: str, layout: str = "contiguous") -> Any:
-        array = values.astype(np.int32) if values.dtype.kind == "i" else cast(values, dtype)
-        return jax.device_put(array, self.device)
-
-    def read(self, array: Any) -> Values:
-        return np.array(array)
+    def place(self, array: Values) -> Any:
+        return jax.device_put(
+            array.astype(np.int32) if array.dtype.kind == "i" else array, self.device
+        )
 
     def kind_of(self, array: Any) -> str:
         return str(array.dtype.name) if isinstance(array, jax.Array) else type(array).__name__

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from seqlaws.dtypes import Values
 from seqlaws.libraries.base import Library
 
@@ -12,11 +10,8 @@ class Arrays(Library):
     name = "python"
     element_cost, product_cost = 6.0, 0.8
 
-    def make(self, values: Values, dtype: str, layout: str = "contiguous") -> Any:
-        return values.tolist()
-
-    def read(self, array: Any) -> Values:
-        return np.array(array)
+    def place(self, array: Values) -> Any:
+        return array.tolist()
 
     def kind_of(self, array: Any) -> str:
         # An int 0 among Python floats is the same number, so only the container is held to a type.

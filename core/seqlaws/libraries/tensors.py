@@ -9,8 +9,8 @@ import torch
 
 from seqlaws.dtypes import Values
 from seqlaws.errors import UsageError
-from seqlaws.layouts import LAYOUTS, pack
-from seqlaws.libraries.base import Function, Library, Pullback, cast
+from seqlaws.layouts import LAYOUTS, Packed
+from seqlaws.libraries.base import Function, Library, Pullback
 
 
 class Arrays(Library):
@@ -24,13 +24,10 @@ class Arrays(Library):
         except (RuntimeError, AssertionError, TypeError) as error:
             raise UsageError(f"torch cannot use the device {device!r}: {error}") from error
 
-    def make(self, values: Values, dtype: str, layout: str = "contiguous") -> torch.Tensor:
-        if layout == "contiguous":
-            return self._place(cast(values, dtype))
-        packed = pack(cast(values, dtype), layout)
-        return self._place(packed.buffer).as_strided(packed.shape, packed.strides, packed.offset)
+    def view(self, buffer: torch.Tensor, packed: Packed) -> torch.Tensor:
+        return buffer.as_strided(packed.shape, packed.strides, packed.offset)
 
-    def _place(self, array: Values) -> torch.Tensor:
+    def place(self, array: Values) -> torch.Tensor:
         if array.dtype.kind == "V":  # bfloat16, which torch takes from NumPy only as raw bits
             return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16).to(self.device)
         return torch.from_numpy(array).to(self.device)

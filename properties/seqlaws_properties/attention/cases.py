@@ -36,6 +36,8 @@ def _spread(fill: Fill, terms: int) -> float:
 
 def _attention(recipe: Recipe, fmt: FloatFormat, conventions: Conventions) -> dict[str, Any]:
     fill, knobs, n = Fill(recipe, fmt, conventions), recipe.knobs, recipe.sizes
+    if knobs["operands"] == "all one array" and n["keys"] * n["queries"] < 100:
+        n, knobs = {**n, "group": 1, "keys": n["queries"]}, {**knobs, "values": "ordinary"}
     heads, width, regime = n["key_heads"] * n["group"], n["width"], knobs["values"]
     q_shape, k_shape = (n["batch"], heads, n["queries"]), (n["batch"], n["key_heads"], n["keys"])
     scale = knobs["scale"] if isinstance(knobs["scale"], float) else 1 / sqrt(width)
@@ -59,10 +61,14 @@ def _attention(recipe: Recipe, fmt: FloatFormat, conventions: Conventions) -> di
     seen = np.broadcast_to(~unseen[:, None], k_shape)
     loudest = min(reach / np.abs(q).sum(-1).max(initial=1.0), fill.within(2e4, 1e12))
     v = _payload(fill, knobs["payload"], (*k_shape, n["value_width"]))
+    k, v = fill.padded(k, seen, loudest), fill.padded(v, seen, fill.within(2e4, 1e12))
+    operands: dict[str, Any] = {"q": q, "k": k, "v": v}
+    if knobs["operands"] != "separate":
+        operands["v"] = SameAs("k")
+    if knobs["operands"] == "all one array" and q.shape == k.shape and regime == "ordinary":
+        operands |= {"k": SameAs("q"), "v": SameAs("q")}
     return {
-        "q": q,
-        "k": fill.padded(k, seen, loudest),
-        "v": fill.padded(v, seen, fill.within(2e4, 1e12)),
+        **operands,
         "mask": mask,
         "causal": knobs["causal"],
         "scale": knobs["scale"],
@@ -99,7 +105,7 @@ def _multi_head(recipe: Recipe, fmt: FloatFormat, conventions: Conventions) -> d
     fill, knobs, n = Fill(recipe, fmt, conventions), recipe.knobs, recipe.sizes
     heads, width, attends_to_itself = n["heads"], n["heads"] * n["width"], knobs["memory"] == "x"
     queries, keys = n["queries"], n["keys"]
-    if attends_to_itself:  # within the work that was planned for
+    if knobs["memory"] != "separate":  # within the work that was planned for
         queries = keys = min(queries, max(keys, 33))
     x = fill.rows((n["batch"], queries, width), knobs["values"], 4.0)
     memory = fill.rows((n["batch"], keys, width), knobs["values"], 4.0)
@@ -113,6 +119,8 @@ def _multi_head(recipe: Recipe, fmt: FloatFormat, conventions: Conventions) -> d
         weights["b_q"][:: n["width"]], weights["b_k"][:: n["width"]] = depth, -depth
     mask, unseen = mask_and_unseen(fill, (n["batch"], heads, queries, keys))
     memory = fill.padded(memory, ~unseen, fill.within(300 / root**2, 1e12))
+    if knobs["memory"] == "a copy of x":
+        memory = x.copy()
     return {
         "x": x,
         "memory": SameAs("x") if attends_to_itself else memory,
@@ -198,6 +206,7 @@ register(
                 "values": ("ordinary", "ordinary", *REGIMES),
                 "spike": ("none", "none", *SPIKES),
                 "payload": _PAYLOADS,
+                "operands": (*["separate"] * 10, "v is k", "all one array"),
                 "padding": PADDINGS,
                 **MASK_KNOBS,
                 "scale": (None, None, None, PASS_NONE, 1.0, 0.3, 0.02, 4.0),
@@ -227,7 +236,7 @@ register(
             knobs={
                 "values": ("ordinary", "ordinary", "ordinary", "positive", "zeros", "constant"),
                 "scores": _SHARPNESS,
-                "memory": ("separate", "separate", "x"),
+                "memory": (*["separate"] * 4, "x", "x", "as long as x", "a copy of x"),
                 "padding": PADDINGS,
                 **MASK_KNOBS,
             },

@@ -144,7 +144,6 @@ def multi_head_gradient(case: Case, got: Arrays, upstream: Arrays) -> Estimates:
         d_source, below[f"w_{name}"], below[f"b_{name}"] = affine_backward(
             operand, weight, _merge_heads(d_head)
         )
-        source = case.aliases.get(source, source)
         below[source] = below[source] + d_source if source in below else d_source
     return gradient_estimates(**below)
 

@@ -6,27 +6,11 @@ import numpy as np
 
 from seqlaws.calls import Call, Run
 from seqlaws.cases import Case
-from seqlaws.decoders import SCRIPT
-from seqlaws.dtypes import Values, is_float
+from seqlaws.dtypes import Values
 from seqlaws.expect import Violation, Witness, held, require
 from seqlaws.laws import law
+from seqlaws_properties.general.siblings import sibling_of
 from seqlaws_properties.search.hypotheses import hypotheses, reread
-
-
-def _sibling(call: Call, case: Case) -> Case:
-    """A valid case with the same shapes and options, and other values."""
-    rng, changes = case.rng(), {}
-    for name, values in case.args.items():
-        if not isinstance(values, np.ndarray) or (name in SCRIPT[1:3] and "eos" in case.args):
-            continue
-        if is_float(values):
-            spread = 1 / values.shape[-1] ** 0.5 if name.startswith("w") else 1.0
-            changes[name] = case.format.snap(rng.standard_normal(values.shape) * spread)
-        elif name == "lengths" and len(set(values)) == 1:
-            changes[name] = np.maximum(1, values - 1)
-        else:  # the same ids, lengths or mask entries, in other places
-            changes[name] = np.roll(values, 1)
-    return replace(case.changed(**changes), aliases=case.aliases)
 
 
 def _now(run: Run, array: object) -> Values:
@@ -59,7 +43,7 @@ def inputs_are_unmodified(call: Call, case: Case) -> None:
 @law(every=3)
 def earlier_results_survive_later_calls(call: Call, case: Case) -> None:
     """A result is not rewritten by the next call."""
-    first, sibling = call(case), call.share(_sibling, case)
+    first, sibling = call(case), call.share(sibling_of, case)
     witness = Witness("overwritten", (case, sibling))
     if call.operation.judge:
         before = hypotheses(first)
@@ -80,24 +64,22 @@ def _is_right(run: Run) -> bool:
     return True
 
 
-@law(every=10)
+@law(every=6)
 def earlier_calls_are_forgotten(call: Call, case: Case) -> None:
-    """After one right call, another with the same shapes and new values is right too."""
+    """After one right call, another with the same shapes that differs in any way is right too."""
     if _is_right(call(case)):
-        call(call.share(_sibling, case)).judge(after=[case])
+        call(call.share(sibling_of, case)).judge(after=[case])
 
 
-@law(when=lambda call: call.library.is_mutable and not call.operation.judge, every=6)
+@law(when=lambda call: call.library.is_mutable and not call.operation.judge, every=4)
 def changes_in_place_take_effect(call: Call, case: Case) -> None:
     """When the same arrays are passed again with new values, the new values count."""
     case = replace(case, layouts={})
-    earlier = replace(
-        _sibling(call, case), autodiff="idle" if case.autodiff == "on" else case.autodiff
-    )
+    earlier = sibling_of(call, case)
     first = call.afresh(earlier)
     for name, array in first.inputs.items():
         call.library.overwrite(array, case[name], case.dtype)
-    reused = call.afresh(replace(case, autodiff=earlier.autodiff), reusing=first)
+    reused = call.afresh(case, reusing=first)
     try:
         reused.judge(after=[earlier], check="stale")
     except Violation:

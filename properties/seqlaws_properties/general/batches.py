@@ -1,7 +1,6 @@
 """Padding, and the independence of rows."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -56,7 +55,7 @@ def rows_are_independent(call: Call, case: Case) -> None:
     if not names or len(case[names[0]]) < 2:
         return
     row = int(case.rng().integers(len(case[names[0]])))
-    alone = replace(case.changed(**{n: case[n][[row]] for n in names}), aliases=case.aliases)
+    alone = case.changed(**{name: case[name][[row]] for name in names})
     batch, single = call(case), call(alone)
     if call.operation.judge:
         _expect_same_hypotheses(batch, single, row)

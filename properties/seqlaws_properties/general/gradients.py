@@ -11,7 +11,7 @@ from seqlaws.cases import Case
 from seqlaws.dtypes import Values, is_float
 from seqlaws.expect import Witness, expect, held, require
 from seqlaws.laws import law
-from seqlaws.operations import Estimates
+from seqlaws.operations import Estimate, Estimates
 from seqlaws_properties.fills import real_positions
 from seqlaws_properties.general.across_calls import expect_inputs_intact
 from seqlaws_properties.general.batches import PADDED
@@ -63,7 +63,9 @@ def _backward(call: Call, case: Case) -> Backward:
     layout = str(rng.choice(_UPSTREAM_LAYOUTS))
     upstream = _upstream(run, layout, rng)
     everywhere = {name: upstream.get(name, np.zeros(got.shape)) for name, got in run.got.items()}
-    expected = call.operation.gradient(case, run.got, everywhere)
+    expected = dict(call.operation.gradient(case, run.got, everywhere))
+    for name, same in case.aliases.items():  # one array in two roles gets both gradients
+        expected[same] = Estimate(*map(np.add, expected[same], expected[name]))
     details = {"tracked": tracked, "upstream": [upstream.get(n) for n in run.got], "layout": layout}
     with library.mode(case.dtype, "on"):
         given = {

@@ -55,7 +55,7 @@ def nan_in_input_reaches_the_output(call: Call, case: Case) -> None:
     def holding(number: float) -> Case:
         values: Values = case[name].copy()
         values[index] = number
-        return replace(case.changed(**{name: values}), aliases=case.aliases)
+        return case.changed(**{name: values})
 
     # What depends on an element is what the spec says moves with it.
     before = call.operation.reference(case, None)

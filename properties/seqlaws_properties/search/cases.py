@@ -18,7 +18,7 @@ from seqlaws_properties.search import scoring, spec, unroll
 
 _MOST_SOURCES = 5  # larger batches repeat these, so that every row can be judged
 _SCRIPT_KNOBS: dict[str, tuple[Any, ...]] = {
-    "values": ("ordinary",) * 4 + ("spread",) * 5 + REGIMES,
+    "values": ("ordinary",) * 4 + ("spread",) * 5 + ("ties",) * 3 + REGIMES,
     "spike": ("none",) * 8 + SPIKES,
     "holes": ("none", *HOLES),
     "logits": ("the same at each step", *["by prefix"] * 5),
@@ -120,7 +120,7 @@ def _work(sizes: Sizes) -> Work:
     width, judged = sizes.get("width", 1), min(sizes["batch"], _MOST_SOURCES)
     rows = sizes["cap"] * width * (sizes["batch"] / 2 + 2 * judged)
     steps = sizes["cap"] * (2 * judged if "width" in sizes else 1) + judged * width
-    return Work(rows * (sizes["vocabulary"] + 4) + 5 * sizes["vocabulary"], steps=steps)
+    return Work(rows * (sizes["vocabulary"] + 40) + 5 * sizes["vocabulary"], steps=steps)
 
 
 def _space(

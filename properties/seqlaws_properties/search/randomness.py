@@ -36,12 +36,16 @@ def one_seed_gives_one_result(call: Call, case: Case) -> None:
 def frequencies_fit_the_distribution(call: Call, case: Case) -> None:
     """After each prefix, tokens come as often as `sampling_probs` says they should."""
     vocabulary, batch, rng = case["table"].shape[1], len(case["sources"]), case.rng()
-    # Large vocabularies are few among the cases, and are where a running sum goes wrong.
-    if rng.random() > (0.4 if vocabulary > _LARGE_VOCABULARY else 0.08):
+    # A few draws on many cases find gross faults, and many draws on a few find a slight bias.
+    # Large vocabularies are rare among the cases, and are where a running sum goes wrong.
+    luck = rng.random() / (4 if vocabulary > _LARGE_VOCABULARY else 1)
+    has_ties = len(np.unique(case["table"][0])) < vocabulary
+    if luck > (0.8 if has_ties and case.get("top_k") else 0.25):
         return
     affordable = int(1e6 / call.library.element_cost / vocabulary)
-    draws = max(48, min(affordable, 8192 if rng.random() < 0.15 else 1024))
-    cap = 1 if vocabulary > 16 else min(case["max_length"], 3)
+    draws = max(48, min(affordable, 8192 if luck < 0.008 else 1024 if luck < 0.05 else 96))
+    cap = 1 if vocabulary > 16 or draws < 1024 else min(case["max_length"], 3)
+    cap += case.conventions["eos_at_cap"] != "optional"
     # Mostly one large batch; sometimes the case's own small one, under many seeds.
     many_seeds = batch <= 4 and rng.random() < 0.2 and not call.library.compiles_each_shape
     rows, calls = (batch, min(draws, 256) // batch) if many_seeds else (draws, 1)
