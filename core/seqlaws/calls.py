@@ -44,6 +44,7 @@ class Run:
     decoder: ScriptedDecoder | None
     returned: Any
     pullback: Pullback | None
+    twin: "Run | None" = None  # an earlier run with the same arguments and the same results
     _shared: dict[object, Any] = field(default_factory=dict)
 
     def share(self, work: Callable[["Run"], T]) -> T:
@@ -86,7 +87,7 @@ class Run:
 
     @cached_property
     def reference(self) -> Estimates:
-        return self.operation.reference(self.case, self.got)
+        return self.twin.reference if self.twin else self.operation.reference(self.case, self.got)
 
     def __getitem__(self, name: str) -> Output:
         follows = self.operation.follows_output
@@ -124,13 +125,14 @@ class Call:
         self.runs: list[Run] = []
         self.watch = watch
         self._kept: dict[object, Any] = {}
+        self._first_runs: dict[int, Run] = {}
 
     def takes(self, *options: str) -> bool:
         return all(option in self.function.options for option in options)
 
     def forget(self) -> None:
         """Drop all that was kept about the last case."""
-        self.tried, self.runs, self._kept = [], [], {}
+        self.tried, self.runs, self._kept, self._first_runs = [], [], {}, {}
 
     def share(self, work: Callable[["Call", Case], T], case: Case) -> T:
         """`work(self, case)`, done once for all the laws that ask."""
@@ -182,7 +184,10 @@ class Call:
         run = Run(self.operation, self.library, case, inputs, decoder, returned, pullback)
         self.runs.append(run)
         if self.operation.judge is None:
-            _ = run.got  # read at once: a later call might rewrite it
+            got = run.got  # read at once: a later call might rewrite it
+            first = self._first_runs.setdefault(id(case.args), run)
+            if first is not run and all(np.array_equal(got[n], first.got[n]) for n in got):
+                run.twin = first
         return run
 
     def _apply(self, case: Case, live: dict[str, Any]) -> Any:

@@ -88,10 +88,12 @@ def expect(
     allowance: ArrayLike,
     what: str = "result",
     witness: Witness | None = None,
+    signal: float = 0.0,
 ) -> None:
     """Each element is within its allowance of what is expected. NaN and infinities must match.
 
     The case is decisive if halving some element would have been noticed, or if all should be 0.
+    A value smaller than `signal` counts as that large.
     """
     got, expected, allowance = np.asarray(got), np.asarray(expected), np.asarray(allowance)
     error = np.abs(got - expected)
@@ -102,7 +104,7 @@ def expect(
         wrong = ~(within | (error == 0))
         if wrong.any():
             raise _mismatch(wrong, got, expected, allowance, what, witness)
-    size = np.abs(expected)
+    size = np.maximum(np.abs(expected), signal)
     decisive = (2 * allowance < size).any() or not (size.any() or np.isinf(allowance).all())
     used = np.divide(error, allowance, out=np.zeros(within.shape), where=error > 0)
     _record(bool(decisive or np.isnan(expected).any()), float(used.max(initial=0.0)))

@@ -53,8 +53,8 @@ def breach_of(
     """Record a violation, while `call` still holds the runs that led to it."""
     witness, witnessed = _witness(call, violation)
     shown = (witness.cases or (case,))[-1] if witness is violation.witness else case
-    if len(call.runs) == 1:
-        shown = call.runs[0].case
+    if call.runs and (len(call.runs) == 1 or witness.check == "recorded"):
+        shown = call.runs[-1].case
     decoder = next((run.decoder for run in call.runs if run.case is shown), None)
     lines = preview(shown, decoder)
     return Breach(law, case, violation, witness, witnessed, lines, recipe, boundary)

@@ -11,6 +11,8 @@ LAYOUTS = (
     "contiguous",
     "transposed",  # the last two axes are swapped in memory
     "swapped",  # the two before the last are: time-major, or heads inside time
+    "time_first",  # the next-to-last axis is outermost
+    "channels_last",  # the second axis is innermost
     "fortran",
     "strided",  # every other element
     "sliced",  # part of wider rows, at an offset
@@ -43,7 +45,11 @@ def pack(values: Values, layout: str) -> Packed:
         order[-2:] = order[-1], order[-2]
     elif layout == "swapped" and rank >= 3:
         order[-3:-1] = order[-2], order[-3]
-    elif layout in ("fortran", "swapped"):
+    elif layout == "time_first" and rank >= 3:
+        order.insert(0, order.pop(-2))
+    elif layout == "channels_last" and rank >= 3:
+        order.append(order.pop(1))
+    elif layout in ("fortran", "swapped", "time_first", "channels_last"):
         order.reverse()
 
     strides, extent = [0] * rank, 2 if layout == "strided" else 1

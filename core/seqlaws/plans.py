@@ -6,7 +6,7 @@ which kinds of input are reached is never luck.
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations, cycle, islice
+from itertools import combinations, cycle, islice, permutations
 from random import Random
 from typing import Any, TypeAlias
 
@@ -71,6 +71,7 @@ class _Sizer:
             yield from self._ladder()
         yield from islice(self._long(), self.profile.long)
         yield from islice(self._wide(), self.profile.wide)
+        yield from islice(self._crossed(), self.profile.crossed)
         yield from self._longest()
         yield from self._together()
         yield from islice(self._bulk(), self.profile.bulk)
@@ -160,6 +161,15 @@ class _Sizer:
             sizes = {n: min(self.axes[n].most, shared or self.rng.choice(_BLOCKS)) for n in group}
             others = self._small((1,) if self.rng.random() < 0.3 else _SMALL)
             yield "wide", fit(self.call, others | sizes, 3 * self.routine)
+
+    def _crossed(self) -> Iterator[Sized]:
+        """One axis at the top of its ladder, while another is as long as that leaves room for."""
+        pairs = list(permutations(self.axes, 2))
+        self.rng.shuffle(pairs)
+        for first, second in cycle(pairs):
+            top = min(self.axes[first].most, self._affordable(first, self.most)[-1])
+            sizes = {**self._small((1, 2)), first: top, second: min(65, self.axes[second].most)}
+            yield "crossed", fit(self.call, sizes, 4 * self.routine, keep=first)
 
     def _bulk(self) -> Iterator[Sized]:
         while True:

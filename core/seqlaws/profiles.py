@@ -10,15 +10,17 @@ class Profile:
     long: int  # one axis long, to meet every knob there
     longest: int  # for each axis, at its very longest
     wide: int  # several axes past their first block at once
+    crossed: int  # one axis at its top, and another long
     bulk: int  # as large as one case may be
     drawn: int  # by Hypothesis
     routine_work: float  # the most for the long, wide and drawn cases, and for repeating a rung
     most_work: float  # the most for any case
+    thinning: int  # divides the share of cases that laws with further calls take
     shrink_seconds: float  # for each failure
 
 
 PROFILES = {
-    "quick": Profile(60, 0, 36, 3, 12, 1, 12, 1e5, 1.5e6, 1.5),
-    "default": Profile(200, 260, 160, 12, 80, 4, 60, 1.2e5, 2e6, 3.0),
-    "deep": Profile(2900, 1200, 500, 30, 300, 12, 600, 1.2e5, 4e6, 10.0),
+    "quick": Profile(60, 0, 36, 2, 12, 4, 1, 12, 1e5, 1.5e6, 2, 1.5),
+    "default": Profile(200, 260, 160, 12, 70, 36, 3, 60, 1.2e5, 2e6, 1, 3.0),
+    "deep": Profile(3700, 640, 330, 16, 140, 50, 6, 400, 1.2e5, 2e6, 3, 10.0),
 }

@@ -23,7 +23,7 @@ def knobs_for(call: Call) -> dict[str, tuple[Any, ...]]:
         for name, values in call.operation.space.knobs.items()
     }
     contiguous, *others = call.library.layouts
-    knobs["layout"] = (contiguous,) * max(1, len(others) - 2) + tuple(others)
+    knobs["layout"] = (contiguous,) * max(1, len(others) - 3) + tuple(others)
     if call.library.has_autodiff:
         tracked = ("on",) if call.operation.gradient else ()
         knobs["autodiff"] = ("idle", "off", *tracked)

@@ -16,7 +16,7 @@ from seqlaws.counterexamples import read_counterexample, restore_case, saved_for
 from seqlaws.drawing import drawn
 from seqlaws.failures import Breach, breach_of, diagnose, rerun, save
 from seqlaws.laws import Law, laws_for, operation
-from seqlaws.plans import planned
+from seqlaws.plans import cost, planned
 from seqlaws.profiles import PROFILES
 from seqlaws.recipes import build
 from seqlaws.results import CONFORMANCE, Failure, Result, Status
@@ -58,11 +58,12 @@ class _Tally:
         self.worst = max(self.worst, outcome.worst)
         self.note = self.note or outcome.note
 
-    def is_due(self, position: int) -> bool:
+    def is_due(self, position: int, thinning: int) -> bool:
         """A law with few cases so far takes every one; later, a scattered share of them."""
-        if self.kinds["held"] < min(8, 64 // self.law.every):
+        every = self.law.every
+        if every == 1 or self.kinds["held"] < min(8, 64 // every):
             return True
-        return crc32(f"{self.law.name} {position}".encode()) % 9973 % self.law.every == 0
+        return crc32(f"{self.law.name} {position}".encode()) % 9973 % (every * thinning) == 0
 
     def result(self, target: str, op: str, dtype: str, failure: Failure | None) -> Result:
         held, inconclusive = self.kinds["held"], self.kinds["inconclusive"]
@@ -132,12 +133,15 @@ def _search(
     announce: Callable[[Law, Case], None],
 ) -> list[Breach]:
     breaches: list[Breach] = []
+    profile = PROFILES[settings.profile]
     standing, planned_so_far, last = list(tallies), 0, float("inf")
     for sample in stream:
         call.forget()
         planned_so_far += sample.recipe is not None
+        is_dear = sample.recipe and cost(call, sample.recipe.sizes) > 2 * profile.routine_work
+        thinning = max(profile.thinning, 3 if is_dear else 1)
         for tally in list(standing):
-            if sample.recipe and not tally.is_due(planned_so_far):
+            if sample.recipe and not tally.is_due(planned_so_far, thinning):
                 continue
             law, case = tally.law, sample.case
             announce(law, case)

@@ -127,7 +127,11 @@ class Ball:
     def __matmul__(self, other: "Ball") -> "Ball":
         rounding, left, right = self.rounding, np.abs(self.value), np.abs(other.value)
         magnitude = left @ right
-        _refuse_overflow(magnitude, rounding)
+        if magnitude.max(initial=0.0) > rounding.largest:
+            # The running sum need only fit the accumulator, but each term must fit the dtype.
+            largest_term = left.max(-1, keepdims=True) * right.max(-2, keepdims=True)
+            _refuse_overflow(np.minimum(magnitude, largest_term), rounding)
+            _refuse_overflow(magnitude, _widened(rounding))
         radius = (rounding.product + rounding.of_sum(left.shape[-1])) * magnitude
         if self.radius.any():
             radius += self.radius @ (right + other.radius)
@@ -194,11 +198,12 @@ def rounded(value: Values, radius: Values, rounding: Rounding) -> Ball:
         size, radius = np.where(finite, size, 0.0), np.where(finite, radius, 0.0)
         _refuse_overflow(size, rounding)
     reach = size + radius
-    flushable = size < radius + rounding.smallest
-    radius = radius + rounding.store * reach
-    if flushable.any():
-        radius = radius + flushable * np.minimum(reach, rounding.smallest)
-    return Ball(value, radius, rounding)
+    grown = reach * rounding.store
+    grown += radius
+    size -= radius
+    if (flushable := size < rounding.smallest).any():
+        grown += flushable * np.minimum(reach, rounding.smallest)
+    return Ball(value, grown, rounding)
 
 
 def _refuse_overflow(sizes: Values, rounding: Rounding) -> None:

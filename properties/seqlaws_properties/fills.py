@@ -87,6 +87,10 @@ class Fill:
             case "outliers":
                 far = -min(self.pick((1e3, 3e4, 3e10)), reach) * rng.uniform(0.5, 1, shape)
                 return np.where(rng.random(shape) < 0.5, far, noise)
+            case "cancelling":  # a running sum climbs far above where it ends
+                rise = max(1, shape[-1] // 4)
+                terms = np.where(np.arange(shape[-1]) < rise, shape[-1] / rise - 1, -1.0)
+                return terms * (1 + noise / 16) * min(reach, 1e3)
             case "mixed":  # neighbouring rows that have nothing in common
                 options = [self.rows(shape, self.pick(_ROW_REGIMES), reach) for _ in range(3)]
                 return np.choose(rng.integers(3, size=column), options)

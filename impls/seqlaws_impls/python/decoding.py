@@ -50,9 +50,8 @@ def sample_search(
 ) -> list[Hypothesis]:
     validation.check_sample_search(max_length, seed, temperature, top_k, top_p)
     # A stream for each source, so that a row's luck does not depend on when the others end.
-    streams = [
-        Random(source * validation.SEED_LIMIT + int(seed)) for source in range(decoder.batch_size)
-    ]
+    # Text is hashed into a seed, whereas some different integers give the very same stream.
+    streams = [Random(f"{seed} {source}") for source in range(decoder.batch_size)]
 
     def draw(logits: Vector, source: int) -> int:
         mass = list(accumulate(sampling_weights(logits, temperature, top_k, top_p)))

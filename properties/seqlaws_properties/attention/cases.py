@@ -97,8 +97,9 @@ def _gain(fill: Fill) -> float:
 
 
 def _tempered(fill: Fill, size: float) -> float:
-    """bfloat16 rounds large scores so coarsely that they show little but overflow: keep them rare."""
-    return min(size, 3) if fill.format.name == "bfloat16" and fill.rng.random() < 0.85 else size
+    """Half precision rounds large scores so coarsely that they show little but overflow."""
+    kept = {"bfloat16": 0.15, "float16": 0.4}.get(fill.format.name, 1)
+    return size if fill.rng.random() < kept else min(size, fill.within(5, 1.2))
 
 
 def _multi_head(recipe: Recipe, fmt: FloatFormat, conventions: Conventions) -> dict[str, Any]:

@@ -68,17 +68,20 @@ def _attend(case: Case, q: Ball, k: Ball, v: Ball) -> Attended:
     return Attended(q, k, v, scale, scores, softmax(scores), is_empty)
 
 
-def _refuse_ill_conditioned(scores: Ball) -> None:
-    if scores.radius.max() > 1:  # recomputing such scores for a backward pass may overflow
+def _recomputed(weights: Ball, scores: Ball) -> Ball:
+    """A backward pass may round the scores anew, and not renormalise the weights they give."""
+    if scores.radius.max() > 1:
         raise InvalidCase("the scores are too uncertain to have a gradient")
+    drift = (weights.value + weights.radius) * np.expm1(scores.radius)
+    return Ball(weights.value, weights.radius + drift, weights.rounding)
 
 
 def _attend_backward(case: Case, at: Attended, upstream: Ball) -> tuple[Ball, Ball, Ball]:
     if at.is_empty.any() and case.conventions["empty_attention_row"] != "zeros":
         raise InvalidCase("such an empty row has no gradient to speak of")
-    _refuse_ill_conditioned(at.scores)
-    d_scores = softmax_backward(at.weights, upstream @ at.v.transposed) * at.scale
-    return d_scores @ at.k, d_scores.transposed @ at.q, at.weights.transposed @ upstream
+    weights = _recomputed(at.weights, at.scores)
+    d_scores = softmax_backward(weights, upstream @ at.v.transposed) * at.scale
+    return d_scores @ at.k, d_scores.transposed @ at.q, weights.transposed @ upstream
 
 
 def _with_empty_rows(case: Case, result: Ball, is_empty: Values) -> Estimates:
@@ -168,7 +171,7 @@ def additive(case: Case, got: Arrays | None) -> Estimates:
 def additive_gradient(case: Case, got: Arrays, upstream: Arrays) -> Estimates:
     query, keys, w_query, w_key, w_score = inputs(case, *_ADDITIVE, safety=GRADIENT_SAFETY)
     hidden, scores, weights = _additive(case, GRADIENT_SAFETY)
-    _refuse_ill_conditioned(scores)
+    weights = _recomputed(weights, scores)
     d_context, d_weights = (exact(upstream[name], keys.rounding) for name in ("context", "weights"))
     d_scores = softmax_backward(weights, (keys @ d_context[..., None])[..., 0] + d_weights)[
         ..., None

@@ -7,7 +7,7 @@ import numpy as np
 from seqlaws.calls import Call, Run
 from seqlaws.cases import Case
 from seqlaws.dtypes import Values
-from seqlaws.expect import Violation, Witness, held, require
+from seqlaws.expect import Violation, Witness, gathering, held, require
 from seqlaws.laws import law
 from seqlaws_properties.general.siblings import sibling_of
 from seqlaws_properties.search.hypotheses import hypotheses, reread
@@ -58,7 +58,8 @@ def earlier_results_survive_later_calls(call: Call, case: Case) -> None:
 
 def _is_right(run: Run) -> bool:
     try:
-        run.judge()
+        with gathering():  # a look, which is no evidence for the law at hand
+            run.judge()
     except Violation:
         return False
     return True

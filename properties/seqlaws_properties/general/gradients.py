@@ -17,7 +17,6 @@ from seqlaws_properties.general.across_calls import expect_inputs_intact
 from seqlaws_properties.general.batches import PADDED
 
 _DTYPES = ("float32", "float64")
-_UPSTREAM_LAYOUTS = ("contiguous", "contiguous", "expanded", "transposed", "swapped", "strided")
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ def _backward(call: Call, case: Case) -> Backward:
         tracked = [name for name in tracked if rng.random() < 0.5] or tracked[-1:]
     run = call.afresh(replace(case, autodiff="on"), tracked=tracked)
     assert run.pullback is not None
-    layout = str(rng.choice(_UPSTREAM_LAYOUTS))
+    layout = str(rng.choice(["contiguous", "contiguous", "expanded", *library.layouts]))
     upstream = _upstream(run, layout, rng)
     everywhere = {name: upstream.get(name, np.zeros(got.shape)) for name, got in run.got.items()}
     expected = dict(call.operation.gradient(case, run.got, everywhere))

@@ -41,6 +41,8 @@ def _linear(recipe: Recipe, fmt: FloatFormat, conventions: Conventions) -> dict[
     width, outputs = recipe.sizes["inputs"], recipe.sizes["outputs"]
     x = fill.rows((*_leading(recipe), width), knobs["values"], fill.within(4e3 / sqrt(width), 1e15))
     weight = fill.rows((outputs, width), knobs["weights"], 4.0) / fill.pick((sqrt(width), width))
+    if knobs["values"] == "cancelling":
+        x, weight = fill.rows(x.shape, "cancelling", 1e3), 1 + fill.normal(outputs, width) / 32
     return {
         "x": fill.spiked(x, min(width, 50), fill.within(500, 1e4)),
         "weight": weight * fill.pick((1, 1, 1, fill.within(1, 100))),
@@ -64,10 +66,14 @@ def _layer_norm(recipe: Recipe, fmt: FloatFormat, conventions: Conventions) -> d
 
 
 def _pool(recipe: Recipe, fmt: FloatFormat, conventions: Conventions) -> dict[str, Any]:
-    fill, mode = Fill(recipe, fmt, conventions), recipe.knobs["mode"]
+    fill, mode, regime = (
+        Fill(recipe, fmt, conventions),
+        recipe.knobs["mode"],
+        recipe.knobs["values"],
+    )
     batch, time, width = (recipe.sizes[name] for name in ("batch", "time", "width"))
-    reach = fill.within(2.5e4 / (time if mode == "sum" else 1), 1e32)
-    series = fill.rows((batch, width, time), recipe.knobs["values"], reach)
+    reach = fill.within(2.5e4 / (time if mode == "sum" and regime != "cancelling" else 1), 1e32)
+    series = fill.rows((batch, width, time), regime, reach)
     states = fill.spiked(series, time / 4 + 1, 1e3).swapaxes(1, 2)
     lengths = fill.lengths(batch, time)
     states = fill.padded(states, real_positions(lengths, time), fill.within(6e4, 1e32))
@@ -105,7 +111,7 @@ register(
                 "outputs": Axis("output channels", beyond=(4097, 50_000)),
             },
             knobs={
-                "values": (*REGIMES, "positive", "positive"),
+                "values": (*REGIMES, "positive", "positive", "cancelling", "cancelling"),
                 "spike": SPIKES,
                 "weights": ("ordinary", "ordinary", "positive", "positive", "zeros", "ties"),
                 "rank": _RANKS,
@@ -156,7 +162,7 @@ register(
                 "width": Axis("channels"),
             },
             knobs={
-                "values": REGIMES,
+                "values": (*REGIMES, "cancelling"),
                 "spike": SPIKES,
                 **PADDING_KNOBS,
                 "mode": (None, "last", "mean", "mean", "max", "max", "sum", "sum"),

@@ -60,7 +60,8 @@ def _standardised(x: Ball, eps: float) -> tuple[Ball, Ball]:
     """(x - mean) / deviation, and 1 / deviation. The variance is that of the centred values."""
     centred = (x.wide() - x.wide().mean()).stored(x.rounding).wide()
     variance = (centred * centred).mean() + eps
-    inverse = variance.through(lambda values: np.maximum(values, eps) ** -0.5).stored(x.rounding)
+    inverse = variance.through(lambda values: np.maximum(values, eps) ** -0.5)
+    inverse.radius += x.rounding.store * inverse.value  # rounded to the dtype, but not to its range
     return (centred * inverse).stored(x.rounding), inverse
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
+from math import inf
 from typing import Any
 
 import numpy as np
 
 from seqlaws.cases import Axis, Case, Recipe, Sizes, Space, Work
 from seqlaws.conventions import Conventions
-from seqlaws.dtypes import FloatFormat, Values
+from seqlaws.dtypes import FloatFormat, Shape, Values
 from seqlaws.laws import register
 from seqlaws.operations import Operation
 from seqlaws.recipes import PASS_NONE
@@ -55,6 +56,23 @@ def _eos_shifts(fill: Fill, sources: int, cap: int) -> Values:
     return np.broadcast_to(shifts, (sources, cap)).copy()
 
 
+def _late_winner(fill: Fill, table: Shape, shifts: Shape, eos: int) -> tuple[Values, Values]:
+    """A script that fills the beam with finishers at step 1, which only the longest overtakes.
+
+    One token is nearly sure at each step, so going on is nearly free. Passing up EOS at step 1
+    costs just less than the length penalty can make up by the cap: no earlier stop is right.
+    """
+    (rows, vocabulary), (sources, cap) = table, shifts
+    gap = 8 + np.log(vocabulary)
+    logits = fill.normal(rows, vocabulary) / 4 - gap
+    logits[np.arange(rows), (eos + fill.rng.integers(1, vocabulary, size=rows)) % vocabulary] = 0
+    logits[:, eos] = 0
+    toll = (
+        gap * (cap / 2) ** fill.knobs["length_penalty"] * fill.rng.uniform(0.5, 0.9, (sources, 1))
+    )
+    return logits, np.where(np.arange(cap) == 1, np.minimum(toll, fill.within(2e4, 1e9)), -30.0)
+
+
 def _script(fill: Fill, batch: int, vocabulary: int, cap: int) -> dict[str, Any]:
     knobs, anywhere = fill.knobs, fill.rng.integers(vocabulary, size=2).tolist()
     eos = {"0": 0, "last": vocabulary - 1}.get(knobs["eos_id"], anywhere[0])
@@ -63,6 +81,8 @@ def _script(fill: Fill, batch: int, vocabulary: int, cap: int) -> dict[str, Any]
     shifts = _eos_shifts(fill, min(batch, _MOST_SOURCES), cap)
     if vocabulary == 1:
         shifts[:] = 0
+    elif (knobs.get("length_penalty") or 0) > 0 and cap > knobs["late_winner_past"]:
+        table, shifts = _late_winner(fill, table.shape, shifts.shape, eos)
     else:
         top = table.max(-1)
         alone = np.isinf(np.delete(table, eos, 1)).all(-1)
@@ -159,7 +179,9 @@ for _name, _search_space in {
         _sample_options, {**FILTER_KNOBS, "seeds": ("any", "any", "0", "largest")}
     ),
     "beam_search": _space(
-        _beam_options, {"length_penalty": _PENALTIES}, width=Axis("beams", most=257)
+        _beam_options,
+        {"length_penalty": _PENALTIES, "late_winner_past": (inf, inf, 16, 16, 2)},
+        width=Axis("beams", most=257),
     ),
 }.items():
     register(

@@ -50,6 +50,10 @@ def hypotheses(run: Run) -> list[tuple[Found, ...]]:
 
 def distinct_rows(run: Run) -> list[tuple[int, int, tuple[Found, ...]]]:
     """(row, source, hypotheses), once for each answer that a source got."""
+    return run.share(_distinct_rows)
+
+
+def _distinct_rows(run: Run) -> list[tuple[int, int, tuple[Found, ...]]]:
     first_rows: dict[tuple[int, tuple[Found, ...]], int] = {}
     for row, key in enumerate(zip(run.case["sources"].tolist(), hypotheses(run), strict=True)):
         first_rows.setdefault(key, row)

@@ -44,8 +44,9 @@ def expect_right_scores(run: Run) -> None:
             witness = Witness("score", (run.case,), {"row": row, "tokens": list(tokens)})
             what = f"row {row}: the score of {show(tokens)}"
             expect(score, scored.score, scored.allowance, what, witness)
+    # An error of 1 in a score is a factor of e in a probability, however near 0 the score is.
     given = [score for _, _, (_, score) in found]
-    expect(given, [w.score for w in walks], [w.allowance for w in walks], "a score")
+    expect(given, [w.score for w in walks], [w.allowance for w in walks], "a score", signal=1.0)
 
 
 def expect_possible(run: Run) -> None:
@@ -103,7 +104,16 @@ def expect_drawable_choices(run: Run) -> None:
 
 
 def expect_the_beam(run: Run) -> None:
+    if run.share(_is_surely_the_beam):
+        held()
+    else:
+        undecided()
+
+
+def _is_surely_the_beam(run: Run) -> bool:
+    """False if there are more ways of breaking ties than could be tried, and none of them fit."""
     assert run.decoder is not None
+    is_sure = True
     visited, attempts = run.decoder.visited(), max(2, _TIE_BUDGET // run.case["max_length"])
     for row, source, found in distinct_rows(run):
         wanted, nearest = {tokens for tokens, _ in found}, None
@@ -114,11 +124,11 @@ def expect_the_beam(run: Run) -> None:
                 break
             nearest = nearest or result
             if attempt == attempts:
-                undecided()
+                is_sure = False
                 break
         else:
             raise _wrong_beam(run, row, found, nearest or [], met_ties)
-    held()
+    return is_sure
 
 
 def _wrong_beam(
