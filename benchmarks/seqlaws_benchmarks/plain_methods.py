@@ -36,7 +36,7 @@ RTOL_AND_ATOL = {
 
 def comparable(entry: Entry) -> bool:
     """False if the entry declares that its results differ from the reference's."""
-    declared = departures(resolve(entry.backend.conventions), entry.op)
+    declared = departures(resolve(entry.backend.conventions))
     return declared.keys() <= {"nan_in_padding", "nan_in_input"}
 
 

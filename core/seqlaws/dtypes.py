@@ -7,7 +7,8 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Values: TypeAlias = NDArray[Any]
+# NumPy's stubs turn most arithmetic on arrays of mixed dtypes into Any, so this says as much.
+Values: TypeAlias = NDArray[Any] | Any
 Shape: TypeAlias = tuple[int, ...]
 
 

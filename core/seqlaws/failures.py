@@ -16,6 +16,7 @@ from seqlaws.counterexamples import (
     store_array,
     store_case,
 )
+from seqlaws.errors import UsageError
 from seqlaws.expect import Violation, Witness
 from seqlaws.files import write_atomically
 from seqlaws.laws import Law
@@ -30,7 +31,7 @@ _MOST_RECORDED_CALLS = 4
 
 @dataclass(frozen=True)
 class Breach:
-    """A law broken on a case. A saved case has no recipe, but knows its boundary already."""
+    """A law broken on a case. A saved case has no recipe, but may know its boundary already."""
 
     law: Law
     case: Case
@@ -42,14 +43,7 @@ class Breach:
     boundary: Boundary | None = None
 
 
-def breach_of(
-    call: Call,
-    law: Law,
-    case: Case,
-    violation: Violation,
-    recipe: Recipe | None = None,
-    boundary: Boundary | None = None,
-) -> Breach:
+def breach_of(call: Call, law: Law, case: Case, violation: Violation) -> Breach:
     """Record a violation, while `call` still holds the runs that led to it."""
     witness, witnessed = _witness(call, violation)
     shown = (witness.cases or (case,))[-1] if witness is violation.witness else case
@@ -57,7 +51,7 @@ def breach_of(
         shown = call.runs[-1].case
     decoder = next((run.decoder for run in call.runs if run.case is shown), None)
     lines = preview(shown, decoder)
-    return Breach(law, case, violation, witness, witnessed, lines, recipe, boundary)
+    return Breach(law, case, violation, witness, witnessed, lines)
 
 
 def _witness(call: Call, violation: Violation) -> tuple[Witness, Violation]:
@@ -141,7 +135,10 @@ def save(call: Call, breach: Breach, failure: Failure, seed: int, store: Path) -
         failure=failure,
         reproduction=Reproduction(witness.check, calls, breach.witnessed.mismatch, details),
     )
-    write_atomically(path, msgspec.json.encode(saved))
+    try:
+        write_atomically(path, msgspec.json.encode(saved))
+    except UsageError as error:  # the verdict stands without the file
+        return msgspec.structs.replace(failure, saved=None, unsaved=str(error))
     return failure
 
 

@@ -32,7 +32,8 @@ def knobs_for(call: Call) -> dict[str, tuple[Any, ...]]:
 
 def build(call: Call, recipe: Recipe, dtype: str) -> Case:
     operation, conventions = call.operation, call.target.conventions
-    args, aliases = {}, {}
+    args: dict[str, Any] = {}
+    aliases = {}
     for name, value in operation.space.build(recipe, FORMATS[dtype], conventions).items():
         if isinstance(value, SameAs):
             aliases[name] = value.name

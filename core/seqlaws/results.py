@@ -76,7 +76,8 @@ class Failure(Struct, frozen=True):
     boundary: list[str]
     holds_in: list[str]  # the dtypes in which the same recipe holds
     declare: dict[str, Any] | None  # conventions under which it would hold
-    saved: str | None
+    saved: str | None  # the counterexample's file
+    unsaved: str = ""  # or why it could not be written
 
 
 class Counterexample(Struct, frozen=True):

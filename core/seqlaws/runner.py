@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from zlib import crc32
@@ -43,7 +43,7 @@ class Settings:
 class Sample:
     case: Case
     recipe: Recipe | None = None
-    boundary: Boundary | None = None  # of a saved case
+    saved: Failure | None = None  # what this case showed when it was saved
 
 
 @dataclass
@@ -91,9 +91,7 @@ def samples(call: Call, dtype: str, settings: Settings) -> Iterator[Sample]:
         saved = read_counterexample(path)
         options = [name for name in op.signature.options if name in saved.case.args]
         if call.takes(*options):
-            boundary = Boundary(saved.failure.boundary, saved.failure.holds_in)
-            case = restore_case(saved, target.conventions, call.library)
-            yield Sample(case, boundary=boundary)
+            yield Sample(restore_case(saved, target.conventions, call.library), saved=saved.failure)
     if settings.replay:
         return
     sources = (
@@ -132,32 +130,41 @@ def _search(
     settings: Settings,
     announce: Callable[[Law, Case], None],
 ) -> list[Breach]:
-    breaches: list[Breach] = []
-    profile = PROFILES[settings.profile]
-    standing, planned_so_far, last = list(tallies), 0, float("inf")
+    profile, breaches = PROFILES[settings.profile], {}
+    standing, position, last = list(tallies), 0, float("inf")
     for sample in stream:
         call.forget()
-        planned_so_far += sample.recipe is not None
+        position += sample.recipe is not None
         is_dear = sample.recipe and cost(call, sample.recipe.sizes) > 2 * profile.routine_work
         thinning = max(profile.thinning, 3 if is_dear else 1)
-        for tally in list(standing):
-            if sample.recipe and not tally.is_due(planned_so_far, thinning):
-                continue
-            law, case = tally.law, sample.case
-            announce(law, case)
-            outcome = trial(call, law, case)
-            if outcome.kind == "void" and law.name == CONFORMANCE:
+        for tally in [t for t in standing if not sample.recipe or t.is_due(position, thinning)]:
+            announce(tally.law, sample.case)
+            outcome = trial(call, tally.law, sample.case)
+            if outcome.kind == "void" and tally.law.name == CONFORMANCE:
                 break  # not valid input
             tally.add(outcome)
-            if outcome.violation:
-                found = outcome.violation, sample.recipe, sample.boundary
-                breaches.append(breach_of(call, law, case, *found))
+            if not outcome.violation:
+                continue
+            breach = breach_of(call, tally.law, sample.case, outcome.violation)
+            breach = replace(breach, recipe=sample.recipe, boundary=_still_known(sample, breach))
+            breaches[tally.law.name] = breach
+            # A saved case that fails in a new way stands only until a recipe can be shrunk.
+            if breach.recipe or breach.boundary:
                 standing.remove(tally)
-                if law.name == CONFORMANCE:
-                    last = planned_so_far + _CASES_AFTER_FAILURE
-        if not standing or planned_so_far >= last or (breaches and settings.verdict_only):
+                if tally.law.name == CONFORMANCE:
+                    last = position + _CASES_AFTER_FAILURE
+        if not standing or position >= last or (breaches and settings.verdict_only):
             break
-    return breaches
+    return list(breaches.values())
+
+
+def _still_known(sample: Sample, breach: Breach) -> Boundary | None:
+    """A saved case's boundary, if it fails exactly as it did when that was found."""
+    saved, violation = sample.saved, breach.violation
+    symptom = breach.law.name, str(violation), violation.mismatch
+    if saved and symptom == (saved.law, saved.message, saved.mismatch):
+        return Boundary(saved.boundary, saved.holds_in)
+    return None
 
 
 def _explain(call: Call, breaches: list[Breach], settings: Settings) -> dict[str, Failure]:

@@ -96,7 +96,7 @@ def _shrink_elements(detail: _Detail) -> None:
         if verdicts[levels.tobytes()]:
             raise _StillFails
 
-    # Most draws are above the ceiling, so Hypothesis soon draws the failure, and shrinks from there.
+    # Most draws are above the ceiling, so Hypothesis soon draws the failure and shrinks it.
     with suppress(_StillFails, Flaky):
         explore(st.tuples(*[st.integers(0, 63)] * len(places)), visit, 30, detail.case.seed)
 

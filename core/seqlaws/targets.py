@@ -64,7 +64,7 @@ def split_target(target: str) -> tuple[str, str]:
 
 
 def load(target: str) -> Any:
-    """The backend that a TARGET names: a bundled name, a module or a file, or an attribute of one."""
+    """The backend that a TARGET names: a bundled name, a module, a file or an attribute."""
     source, attribute = split_target(target)
     named = named_backends()
     try:

@@ -5,7 +5,7 @@ import mmap
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from concurrent.futures import as_completed
+from concurrent.futures import Future, as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -28,6 +28,7 @@ from seqlaws.targets import Target, describe, load
 from seqlaws.trials import quietly
 
 _NOTE_BYTES = 256
+_IMPORT_SECONDS = 120.0  # a large library on a cold disk
 
 
 @dataclass(frozen=True)
@@ -41,16 +42,21 @@ class Workers:
     def select(
         self, name: str, ops: Sequence[str] | None, dtypes: Sequence[str] | None
     ) -> Selection:
+        limit = max(self.timeout, _IMPORT_SECONDS)
         try:
-            selection: Selection = self.pool.schedule(_select, [name, ops, dtypes]).result()
+            selection: Selection = self.pool.schedule(
+                _select, [name, ops, dtypes], timeout=limit
+            ).result()
         except ProcessExpired as error:
             raise UsageError(f"cannot load {name}: it {_ending(error)} on import") from error
+        except TimeoutError as error:
+            raise UsageError(f"cannot load {name}: its import took over {limit:g} s") from error
         return selection
 
     def run(self, units: Sequence[Unit], settings: Settings) -> Iterator[tuple[Unit, list[Result]]]:
         """Each unit's results, as they come."""
         notes = {unit: self.scratch / str(number) for number, unit in enumerate(units)}
-        futures = {
+        futures: dict[Future[list[Result]], Unit] = {
             self.pool.schedule(_check, [unit, settings, self.timeout, notes[unit]]): unit
             for unit in units
         }
@@ -76,7 +82,7 @@ class Workers:
 
 @contextmanager
 def start_workers(jobs: int, timeout: float) -> Iterator[Workers]:
-    pool = ProcessPool(jobs, initializer=_prepare, context=get_context("spawn"))  # type: ignore[arg-type]
+    pool = ProcessPool(jobs, initializer=_prepare, context=get_context("spawn"))
     with TemporaryDirectory(prefix="seqlaws-") as scratch:
         try:
             yield Workers(pool, Path(scratch), timeout)

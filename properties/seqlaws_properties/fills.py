@@ -9,6 +9,7 @@ import numpy as np
 from seqlaws.cases import Recipe
 from seqlaws.conventions import Conventions
 from seqlaws.dtypes import FloatFormat, Shape, Values
+from seqlaws_properties.padding import allows_empty_rows
 
 _ROW_REGIMES = ("ordinary", "spread", "large", "offset", "negative", "constant", "ties", "rising")
 REGIMES = (
@@ -34,7 +35,7 @@ class Fill:
         self._elements = list(recipe.elements)
 
     def pick(self, choices: Sequence[Any]) -> Any:
-        return choices[self.rng.integers(len(choices))]
+        return choices[int(self.rng.integers(len(choices)))]
 
     def normal(self, *shape: int) -> Values:
         values = self.rng.standard_normal(shape)
@@ -50,7 +51,7 @@ class Fill:
         """One magnitude for float16, whose range is short, and another for the rest."""
         return half if self.format.name == "float16" else other
 
-    def rows(self, shape: Shape, regime: str, reach: float) -> Values:
+    def rows(self, shape: Shape, regime: str, reach: float) -> Any:
         """Rows along the last axis in one regime, no larger than about `reach`."""
         noise, rng, column = self.normal(*shape), self.rng, (*shape[:-1], 1)
         # The largest offset leaves a few bits of the noise; the others pass exp's thresholds.
@@ -118,7 +119,7 @@ class Fill:
         holes = self.hidden(shape, self.knobs["holes"])
         return np.where(holes, -np.inf, rows)
 
-    def hidden(self, shape: Shape, pattern: str) -> Values:
+    def hidden(self, shape: Shape, pattern: str) -> Any:
         """Which entries a pattern hides. Each row keeps at least one."""
         width, column = shape[-1], (*shape[:-1], 1)
         positions, anywhere = np.arange(width), self.rng.integers(width, size=column)
@@ -156,7 +157,7 @@ class Fill:
                 lengths[rng.integers(batch)] = time
         if pattern in ("rising", "falling"):
             lengths = np.sort(lengths)[:: 1 if pattern == "rising" else -1].copy()
-        empty_allowed = self.conventions["length_zero"] in ("initial_state", "zeros")
+        empty_allowed = allows_empty_rows(self.conventions)
         if empty_allowed and pattern != "full" and batch > 1 and rng.random() < 0.4:
             lengths[lengths.argmin()] = 0
         return lengths
@@ -173,8 +174,3 @@ class Fill:
         elif self.knobs["padding"] == "zeros":
             filler[...] = 0
         return np.where(real.reshape(real.shape + (1,) * (values.ndim - real.ndim)), values, filler)
-
-
-def real_positions(lengths: Values, time: int) -> Values:
-    """[B,T]: True before each row's length."""
-    return np.arange(time) < lengths[:, None]

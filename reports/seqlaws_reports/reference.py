@@ -3,7 +3,9 @@
 import inspect
 import json
 import re
+import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from seqlaws.conventions import CONVENTIONS
 from seqlaws.laws import all_laws
@@ -62,3 +64,8 @@ def refreshed(page: str) -> str:
     """A Markdown page with all that follows its `<!-- generated: NAME -->` line made anew."""
     marker = re.search(r"<!-- generated: (\w+) -->\n", page)
     return f"{page[: marker.end()]}\n{_SECTIONS[marker[1]]()}" if marker else page
+
+
+if __name__ == "__main__":
+    for path in map(Path, sys.argv[1:]):
+        path.write_text(refreshed(path.read_text(encoding="utf-8")), encoding="utf-8")

@@ -68,7 +68,8 @@ def _arrays(library: str, stored: Mapping[str, StoredArray]) -> dict[str, str]:
     if library == "python":
         return {name: repr(values.tolist()) for name, values in arrays.items()}
     layouts = {} if library == "jax" else {name: one.layout for name, one in stored.items()}
-    packed, texts, buffers = pack_all(arrays, layouts), {}, []
+    packed, texts = pack_all(arrays, layouts), {}
+    buffers: list[int] = []
     for name, values in arrays.items():
         kind = stored[name].kind
         if name not in packed:

@@ -37,7 +37,10 @@ def causes(report: Report) -> list[list[Result]]:
     ranked = sorted(report.failures, key=lambda r: (_PREFERRED.index(r.dtype), not _is_own(r)))
     for result in ranked:
         group = next((group for group in groups if _same_cause(group[0], result)), None)
-        groups.append([result]) if group is None else group.append(result)
+        if group is None:
+            groups.append([result])
+        else:
+            group.append(result)
     return sorted(groups, key=lambda group: report.results.index(group[0]))
 
 
@@ -74,7 +77,9 @@ def failure_lines(group: Sequence[Result]) -> list[str]:
         if failure.declare
         else [],
         "also": [f"breaks {_some(other_laws, 3)}"] if other_laws else [],
-        "replay": [f"seqlaws replay {shlex.quote(failure.saved)}"] if failure.saved else [],
+        "replay": [f"seqlaws replay {shlex.quote(failure.saved)}"]
+        if failure.saved
+        else [failure.unsaved] * bool(failure.unsaved),
     }
     dtypes = ", ".join(_unique(result.dtype for result in group))
     lines = [f"FAILED  {first.op} of {first.target}, in {dtypes}"]
@@ -109,8 +114,9 @@ def _table(report: Report) -> Table:
         cells[result.op, result.target].append(result)
     targets, undecided = _unique(r.target for r in report.results), report.undecided
     table = Table(box=None, padding=(0, 2, 0, 0), caption=" ")
-    for heading in ("operation", *targets):
-        table.add_column(Text(heading), overflow="fold")
+    table.add_column("operation", no_wrap=True)
+    for name in targets:
+        table.add_column(Text(name), overflow="fold")
     for op in _unique(result.op for result in report.results):
         table.add_row(op, *(_cell(cells[op, name], (name, op) in undecided) for name in targets))
     return table
@@ -124,29 +130,27 @@ def _cell(results: Sequence[Result], is_undecided: bool) -> Text:
         return Text(f"FAILED {len(broken)} of {laws} laws", "red")
     if is_undecided:
         return Text("no verdict", "yellow")
-    held = len({result.law for result in results if result.status == "passed"})
     cases = sum(result.cases for result in results if result.law == CONFORMANCE)
-    return Text(f"ok {held} laws, {cases} cases", "green")
+    return Text(f"ok, {cases} cases", "green")
 
 
 def _not_checked(report: Report) -> Iterator[str]:
     for note in report.unchecked:
         yield f"  {note.target}: {note.what}"
-    failed = {(result.target, result.op, result.dtype) for result in report.failures}
-    silent: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+    units: dict[str, list[Result]] = defaultdict(list)
     for result in report.results:
-        where = f"  {result.target}: {result.op} in {result.dtype}"
-        if result.status == "failed" and result.note and not result.skipped:
-            yield f"{where}: {result.note}"
-        elif result.law == CONFORMANCE and result.skipped:
-            reason = f": {' '.join(result.note.split())[:120]}" if result.note else ""
-            yield f"{where}: {result.skipped} cases that raised NotImplementedError{reason}"
-        elif result.status in ("skipped", "inconclusive") and not result.skipped:
-            key = result.target, result.op, result.dtype
-            silent[key] += [] if key in failed else [result.law]
-    for (target, op, dtype), laws in silent.items():
-        if laws:
-            yield f"  {target}: {op} in {dtype}: no case could decide {_some(laws, 3)}"
+        units[f"  {result.target}: {result.op} in {result.dtype}"].append(result)
+    for where, results in units.items():
+        most_skipped = max(results, key=lambda result: result.skipped)
+        reason = " ".join(most_skipped.note.split())[:120]
+        if most_skipped.skipped:
+            raised = f"{most_skipped.skipped} cases raised NotImplementedError"
+            yield f"{where}: {raised}" + (f": {reason}" if reason else "")
+        elif reason:
+            yield f"{where}: {reason}"
+        silent = [result.law for result in results if result.status in ("skipped", "inconclusive")]
+        if silent and not any(result.status == "failed" for result in results):
+            yield f"{where}: no case decided {_some(silent, 3)}"
 
 
 def verdict(report: Report) -> str:

@@ -14,7 +14,8 @@ from seqlaws.protocol import MultiHeadWeights
 from seqlaws.recipes import PASS_NONE
 from seqlaws_properties.attention import spec
 from seqlaws_properties.attention.masks import MASK_KNOBS, mask_and_unseen
-from seqlaws_properties.fills import PADDING_KNOBS, PADDINGS, REGIMES, SPIKES, Fill, real_positions
+from seqlaws_properties.fills import PADDING_KNOBS, PADDINGS, REGIMES, SPIKES, Fill
+from seqlaws_properties.padding import before
 
 _PAYLOADS = ("ordinary", "ordinary", "ordinary", "positive", "large", "zeros", "tiny")
 _SHARPNESS = ("ordinary", "ordinary", "ordinary", "flat", "peaked", "large", "negative", "huge")
@@ -82,7 +83,7 @@ def _score_pattern(fill: Fill, shape: Shape, reach: float) -> Values:
         reach = min(reach, 2e-4 / roundoff if not fill.format.is_half else reach)
     pattern = fill.finite_logits(shape, reach)
     size = np.abs(pattern.max(-1, keepdims=True))
-    # Lift one key, now and then the very first, clear of rivals that rounding could confuse it with.
+    # Lift one key, now and then the very first, clear of rivals that rounding could blur.
     blurred = (size * roundoff > 0.004) & (fill.rng.random(size.shape) < 0.9)
     place = fill.rng.integers(shape[-1], size=size.shape) * (fill.rng.random(size.shape) < 0.7)
     winner = blurred & (np.arange(shape[-1]) == place)
@@ -157,7 +158,7 @@ def _additive(recipe: Recipe, fmt: FloatFormat, conventions: Conventions) -> dic
     reach = fill.within(1e4 / np.abs(w_key).sum(-1).max(initial=1.0), 1e12)
     return {
         "query": query,
-        "keys": fill.padded(keys, real_positions(lengths, n["time"]), reach),
+        "keys": fill.padded(keys, before(lengths, n["time"]), reach),
         "lengths": lengths,
         "w_query": w_query,
         "w_key": w_key,

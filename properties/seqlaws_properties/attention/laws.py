@@ -10,7 +10,7 @@ from seqlaws.dtypes import Values
 from seqlaws.expect import expect_at_least, expect_same
 from seqlaws.laws import law
 from seqlaws_properties.attention.spec import score_shape, visible, with_polarity
-from seqlaws_properties.fills import real_positions
+from seqlaws_properties.padding import real_positions
 
 DOT_PRODUCT = ("attention", "multi_head_attention")
 
@@ -41,9 +41,10 @@ def output_is_inside_the_values(call: Call, case: Case) -> None:
     if case.op == "attention":
         group = case["q"].shape[1] // case["v"].shape[1]
         seen = visible(case)
-        values, readable, rows = case["v"].repeat(group, 1), seen.any(2), seen.any(-1)
+        values, rows = case["v"].repeat(group, 1), seen.any(-1)
+        readable: Values = seen.any(2)
     else:
-        values, readable = case["keys"], real_positions(case["lengths"], case["keys"].shape[1])
+        values, readable = case["keys"], real_positions(case, "keys")
         rows = readable.any(-1)
     for sign in (1, -1) if rows.any() else ():
         bound = np.where(readable[..., None], sign * values, np.inf).min(-2)
@@ -80,7 +81,7 @@ def causal_ignores_later_keys(call: Call, case: Case) -> None:
     case, rng = case if case.get("causal") else case.changed(causal=True), case.rng()
     seen = visible(case)
     earlier = np.arange(seen.shape[3]) < rng.integers(1, max(2, min(seen.shape[2:])))
-    unaffected = seen.any(-1).all((0, 1)) & ~seen[..., ~earlier].any((0, 1, 3))
+    unaffected = np.all(seen.any(-1), (0, 1)) & ~seen[..., ~earlier].any((0, 1, 3))
     if earlier.all() or not unaffected.any():
         return
     altered = {

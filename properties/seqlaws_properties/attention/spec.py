@@ -9,8 +9,8 @@ from seqlaws.cases import Case, InvalidCase
 from seqlaws.dtypes import Shape, Values
 from seqlaws.operations import Arrays, Estimate, Estimates
 from seqlaws_properties.balls import GRADIENT_SAFETY, SAFETY, Ball, exact, inputs
-from seqlaws_properties.fills import real_positions
 from seqlaws_properties.layers.spec import affine, affine_backward, as_rows, gradient_estimates
+from seqlaws_properties.padding import real_positions
 from seqlaws_properties.softmax.spec import softmax, softmax_backward
 
 
@@ -158,7 +158,7 @@ def _additive(case: Case, safety: int) -> tuple[Ball, Ball, Ball]:
     """The hidden layer [B,T,A], the scores [B,T] and the weights [B,T]."""
     query, keys, w_query, w_key, w_score = inputs(case, *_ADDITIVE, safety=safety)
     hidden = ((query @ w_query.transposed)[:, None] + keys @ w_key.transposed).tanh()
-    real = real_positions(case["lengths"], keys.shape[1])
+    real = real_positions(case, "keys")
     scores = (hidden @ w_score[:, None])[..., 0].where(real, -np.inf)
     return hidden, scores, softmax(scores)
 

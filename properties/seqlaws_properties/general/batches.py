@@ -10,7 +10,7 @@ from seqlaws.cases import Case
 from seqlaws.dtypes import Values, is_float
 from seqlaws.expect import Violation, expect_same, held
 from seqlaws.laws import law
-from seqlaws_properties.fills import real_positions
+from seqlaws_properties.padding import real_positions
 from seqlaws_properties.search.hypotheses import hypotheses
 
 PADDED = ("sequence_log_prob", "cross_entropy", "pool", "rnn", "gru", "lstm", "additive_attention")
@@ -20,7 +20,7 @@ def with_padding(call: Call, case: Case, filler: Callable[[Values], Any]) -> Cas
     """The case with `filler(argument)` at the padding of each padded argument."""
     changes = {}
     for name in call.operation.padded:
-        real = real_positions(case["lengths"], case[name].shape[1])
+        real = real_positions(case, name)
         real = real.reshape(real.shape + (1,) * (case[name].ndim - 2))
         changes[name] = np.where(real, case[name], filler(case[name]))
     return case.changed(**changes)

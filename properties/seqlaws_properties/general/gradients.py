@@ -12,9 +12,9 @@ from seqlaws.dtypes import Values, is_float
 from seqlaws.expect import Witness, expect, held, require
 from seqlaws.laws import law
 from seqlaws.operations import Estimate, Estimates
-from seqlaws_properties.fills import real_positions
 from seqlaws_properties.general.across_calls import expect_inputs_intact
 from seqlaws_properties.general.batches import PADDED
+from seqlaws_properties.padding import real_positions
 
 _DTYPES = ("float32", "float64")
 
@@ -106,7 +106,7 @@ def gradient_is_finite(call: Call, case: Case) -> None:
 def gradient_is_zero_at_padding(call: Call, case: Case) -> None:
     """No gradient flows into padding."""
     name = call.operation.padded[0]
-    real = real_positions(case["lengths"], case[name].shape[1])[..., None]
+    real = real_positions(case, name)[..., None]
     if not real.all() and name in (backward := call.share(_backward, case)).got:
         at_padding = np.where(real, 0.0, backward.got[name])
         what = f"the gradient of {name}"

@@ -27,7 +27,7 @@ def _poison_padding(call: Call, case: Case) -> Case:
     seen = visible(case)
     if case.conventions["empty_attention_row"] == "uniform":
         seen |= ~seen.any(-1, keepdims=True)
-    unseen = ~seen.any((1, 2))[..., None]
+    unseen = np.expand_dims(~seen.any((1, 2)), -1)
     unseen = unseen[:, None] if case.op == "attention" else unseen
     return case.changed(**{n: np.where(unseen, poison, case[n]) for n in key_arguments(case)})
 
@@ -54,12 +54,12 @@ def nan_in_input_reaches_the_output(call: Call, case: Case) -> None:
 
     def holding(number: float) -> Case:
         values: Values = case[name].copy()
-        values[index] = number
+        values[index] = case.format.snap(number)
         return case.changed(**{name: values})
 
     # What depends on an element is what the spec says moves with it.
     before = call.operation.reference(case, None)
-    after = call.operation.reference(holding(case.format.snap(value + 4 + abs(value) / 2)), None)
+    after = call.operation.reference(holding(value + 4 + abs(value) / 2), None)
     moved = {
         result: np.abs(after[result].value - exact) > allowance + after[result].allowance
         for result, (exact, allowance) in before.items()

@@ -36,7 +36,7 @@ def _redrawn(case: Case, name: str, rng: np.random.Generator) -> Values:
         spread = values.shape[-1] ** -0.5 if name.startswith("w") else 1.0
         return case.format.snap(rng.standard_normal(values.shape) * spread)
     if name == "lengths" and len(set(values)) == 1:
-        return np.maximum(1, values - 1)
+        return values - (values > 1)
     return np.roll(values, 1)  # the same ids, lengths or mask entries, in other places
 
 
@@ -44,8 +44,8 @@ def _swapped_inside(case: Case, name: str, rng: np.random.Generator) -> Values:
     """Two slices change places, away from the edges: sums, extremes and corners stay the same."""
     values: Values = case[name].copy()
     axis = int(np.argmax(values.shape))
-    inner = np.arange(values.shape[axis])[1:-1] if values.shape[axis] > 3 else []
-    if not len(inner):
+    inner = np.arange(values.shape[axis])[1:-1]
+    if len(inner) < 2:
         return values if rng.random() < 0.5 else _redrawn(case, name, rng)
     pair = rng.choice(inner, 2, replace=False)
     others = [slice(1, -1) if size > 2 else slice(None) for size in values.shape]

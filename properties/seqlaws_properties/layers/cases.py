@@ -14,9 +14,9 @@ from seqlaws_properties.fills import (
     SPIKES,
     VOCABULARY_SIZES,
     Fill,
-    real_positions,
 )
 from seqlaws_properties.layers import spec
+from seqlaws_properties.padding import before
 
 _RANKS = (2, 2, 1, 3, 3, 4)
 _WIDE = (4097, 8193)
@@ -76,7 +76,7 @@ def _pool(recipe: Recipe, fmt: FloatFormat, conventions: Conventions) -> dict[st
     series = fill.rows((batch, width, time), regime, reach)
     states = fill.spiked(series, time / 4 + 1, 1e3).swapaxes(1, 2)
     lengths = fill.lengths(batch, time)
-    states = fill.padded(states, real_positions(lengths, time), fill.within(6e4, 1e32))
+    states = fill.padded(states, before(lengths, time), fill.within(6e4, 1e32))
     return {"states": states, "lengths": lengths, "mode": mode}
 
 

@@ -6,7 +6,7 @@ from seqlaws.cases import Case
 from seqlaws.dtypes import Values
 from seqlaws.operations import Arrays, Estimates
 from seqlaws_properties.balls import GRADIENT_SAFETY, Ball, exact, inputs, rounded
-from seqlaws_properties.fills import real_positions
+from seqlaws_properties.padding import real_positions
 
 
 def as_rows(ball: Ball) -> Ball:
@@ -85,7 +85,7 @@ def layer_norm_gradient(case: Case, got: Arrays, upstream: Arrays) -> Estimates:
 def _pooled_positions(case: Case) -> Values:
     """[B,T,1] or [B,T,H]: the elements that the mode reads."""
     states, lengths, mode = case["states"], case["lengths"], case.get("mode", "last")
-    real = real_positions(lengths, states.shape[1])[..., None]
+    real = real_positions(case, "states")[..., None]
     if mode == "last":
         return (np.arange(states.shape[1]) == lengths[:, None] - 1)[..., None]
     if mode == "max":

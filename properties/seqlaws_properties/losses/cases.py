@@ -14,9 +14,9 @@ from seqlaws_properties.fills import (
     PADDING_KNOBS,
     VOCABULARY_SIZES,
     Fill,
-    real_positions,
 )
 from seqlaws_properties.losses import spec
+from seqlaws_properties.padding import before
 
 _OPTIONS = {
     "reduction": (None, "token_mean", "sequence_mean", "sum", "none", "none"),
@@ -29,7 +29,7 @@ def _build(recipe: Recipe, fmt: FloatFormat, conventions: Conventions) -> dict[s
     batch, time, classes = (recipe.sizes[name] for name in ("batch", "time", "classes"))
     lengths = fill.lengths(batch, time)
     # In float16 the result must fit, though a sum that is still to be divided need not.
-    summed = {"sum": lengths.sum(), "sequence_mean": time}.get(knobs.get("reduction"), 1)
+    summed = {"sum": lengths.sum(), "sequence_mean": time}.get(knobs.get("reduction", ""), 1)
     reach = fill.within(6e4 / (summed if "reduction" in knobs else time), 1e30)
     logits = fill.logits(batch, time, classes, reach=reach if reach >= 6e4 else max(reach / 3, 2))
     targets = fill.ids(classes, batch, time)
@@ -37,7 +37,7 @@ def _build(recipe: Recipe, fmt: FloatFormat, conventions: Conventions) -> dict[s
         impossible = np.take_along_axis(logits, targets[..., None], -1)[..., 0] == -np.inf
         likeliest = fill.rng.random(targets.shape) < (0.8 if knobs["targets"] == "likely" else 0)
         targets = np.where(impossible | likeliest, logits.argmax(-1), targets)
-    logits = fill.padded(logits, real_positions(lengths, time), fill.within(1.5e4, 1e30))
+    logits = fill.padded(logits, before(lengths, time), fill.within(1.5e4, 1e30))
     options = {name: knobs.get(name) for name in _OPTIONS}
     return {"logits": logits, "targets": targets, "lengths": lengths, **options}
 

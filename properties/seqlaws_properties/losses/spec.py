@@ -6,12 +6,12 @@ from seqlaws.cases import Case, InvalidCase
 from seqlaws.dtypes import Values
 from seqlaws.operations import Arrays, Estimates
 from seqlaws_properties.balls import GRADIENT_SAFETY, SAFETY, Ball, exact, rounded
-from seqlaws_properties.fills import real_positions
+from seqlaws_properties.padding import real_positions
 from seqlaws_properties.softmax.spec import log_softmax, logit_ball, softmax
 
 
 def real_tokens(case: Case) -> Values:
-    return real_positions(case["lengths"], case["targets"].shape[1])
+    return real_positions(case, "targets")
 
 
 def checked_logits(case: Case, safety: int = SAFETY) -> Ball:

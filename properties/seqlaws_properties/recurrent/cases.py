@@ -13,7 +13,8 @@ from seqlaws.laws import register
 from seqlaws.operations import Operation
 from seqlaws.protocol import RecurrentWeights
 from seqlaws.recipes import PASS_NONE
-from seqlaws_properties.fills import PADDING_KNOBS, Fill, real_positions
+from seqlaws_properties.fills import PADDING_KNOBS, Fill
+from seqlaws_properties.padding import before
 from seqlaws_properties.recurrent import backward, spec
 
 _GATES = {"rnn": 1, "gru": 3, "lstm": 4}
@@ -80,7 +81,7 @@ def _build(op: str, recipe: Recipe, fmt: FloatFormat, conventions: Conventions) 
     x = fill.rows((batch, time, inputs), recipe.knobs["values"], 40.0 if fmt.is_half else 2e3)
     lengths = fill.lengths(batch, time)
     return {
-        "x": fill.padded(x, real_positions(lengths, time), fill.within(500, 1e12)),
+        "x": fill.padded(x, before(lengths, time), fill.within(500, 1e12)),
         "lengths": lengths,
         **_weights(fill, spec.gate_order(op, conventions), inputs, width),
         **{name: _state(fill, name, batch, width) for name in ("h0", "c0") if name in recipe.knobs},

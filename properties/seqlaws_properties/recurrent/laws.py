@@ -6,7 +6,7 @@ from seqlaws.calls import Call
 from seqlaws.cases import Case
 from seqlaws.expect import expect_same
 from seqlaws.laws import law
-from seqlaws_properties.fills import real_positions
+from seqlaws_properties.padding import real_positions
 from seqlaws_properties.recurrent.spec import reversed_rows
 
 RECURRENT = ("rnn", "gru", "lstm")
@@ -40,7 +40,7 @@ def split_and_resume(call: Call, case: Case) -> None:
 @law(*RECURRENT, when=lambda call: call.takes("reverse"), every=6)
 def reverse_equals_forward_on_reversed_rows(call: Call, case: Case) -> None:
     """Reading in reverse equals reading forward over each row's real positions reversed."""
-    lengths, real = case["lengths"], real_positions(case["lengths"], case["x"].shape[1])
+    lengths, real = case["lengths"], real_positions(case, "x")
     other = case.changed(x=reversed_rows(case["x"], lengths), reverse=not case.get("reverse"))
     (outputs, *finals), mirrored = call(case).outputs, call(other)
     restored = mirrored["outputs"].map(lambda values: reversed_rows(values, lengths))
@@ -58,6 +58,6 @@ def future_is_irrelevant(call: Call, case: Case) -> None:
     past = np.arange(x.shape[1]) < rng.integers(1, x.shape[1])
     past = ~past if case.get("reverse") else past
     altered = np.where(past[:, None], x, case.format.snap(rng.standard_normal(x.shape)))
-    if (read := past & real_positions(case["lengths"], x.shape[1])).any():
+    if (read := past & real_positions(case, "x")).any():
         first, second = call(case)["outputs"], call(case.changed(x=altered))["outputs"]
         expect_same(first[read], second[read], "after later inputs changed")

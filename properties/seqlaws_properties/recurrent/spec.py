@@ -15,8 +15,8 @@ from seqlaws.dtypes import Values
 from seqlaws.operations import Arrays, Estimate, Estimates
 from seqlaws.protocol import RecurrentWeights
 from seqlaws_properties.balls import SAFETY, Ball, exact, inputs, joined
-from seqlaws_properties.fills import real_positions
 from seqlaws_properties.layers.spec import affine
+from seqlaws_properties.padding import real_positions
 
 
 def gate_order(op: str, conventions: Conventions) -> str:
@@ -62,7 +62,7 @@ def steps_of(case: Case, got: Arrays | None, safety: int = SAFETY) -> Steps:
     x, *parameters = inputs(case, "x", *RecurrentWeights._fields, safety=safety)
     x, weights = x.map(lambda values: in_reading_order(case, values)), RecurrentWeights(*parameters)
     (batch, time, _), width = x.shape, weights.w_hh.shape[1]
-    real = real_positions(case["lengths"], time)[..., None]
+    real = real_positions(case, "x")[..., None]
     initial = {
         name: exact(case.get(f"{name}0", np.zeros((batch, width))), x.rounding)
         for name in ("hc" if case.op == "lstm" else "h")

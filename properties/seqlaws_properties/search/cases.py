@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from math import inf
 from typing import Any
 
 import numpy as np
@@ -81,7 +80,7 @@ def _script(fill: Fill, batch: int, vocabulary: int, cap: int) -> dict[str, Any]
     shifts = _eos_shifts(fill, min(batch, _MOST_SOURCES), cap)
     if vocabulary == 1:
         shifts[:] = 0
-    elif (knobs.get("length_penalty") or 0) > 0 and cap > knobs["late_winner_past"]:
+    elif (knobs.get("length_penalty") or 0) > 0 and cap > (knobs["late_winner_past"] or cap):
         table, shifts = _late_winner(fill, table.shape, shifts.shape, eos)
     else:
         top = table.max(-1)
@@ -180,7 +179,7 @@ for _name, _search_space in {
     ),
     "beam_search": _space(
         _beam_options,
-        {"length_penalty": _PENALTIES, "late_winner_past": (inf, inf, 16, 16, 2)},
+        {"length_penalty": _PENALTIES, "late_winner_past": (None, None, 16, 16, 2)},
         width=Axis("beams", most=257),
     ),
 }.items():

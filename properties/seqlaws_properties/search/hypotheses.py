@@ -1,6 +1,7 @@
 """Reading what a search returned."""
 
 import operator
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from seqlaws.calls import Run
@@ -15,8 +16,14 @@ class Found(NamedTuple):
 def raw_rows(run: Run) -> list[list[Any]]:
     """For each source, its pairs as the target gave them."""
     if run.case.op == "beam_search":
-        return [list(row) for row in run.returned]
-    return [[pair] for pair in run.returned]
+        return [_listed(row) for row in _listed(run.returned)]
+    return [[pair] for pair in _listed(run.returned)]
+
+
+def _listed(items: Any) -> list[Any]:
+    if not isinstance(items, Sequence):  # a generator would run the target's code unguarded
+        raise TypeError(f"got {type(items).__name__}, which is not a sequence")
+    return list(items)
 
 
 def reread(run: Run) -> list[tuple[Found, ...]]:

@@ -1,6 +1,7 @@
 """Laws of the draws that `sample_search` makes."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from math import log
 
@@ -74,7 +75,7 @@ def _expect_fit(
     by_rank, draws = np.argsort(-logits[0], kind="stable"), int(counts.sum())
     margin = rounding_for(case).of_sum(len(counts))  # of the running sum that a draw is found in
     limit = log(6 * len(counts) / rate) / draws
-    groupings = {
+    groupings: dict[str, Callable[[Values], Values]] = {
         "token {}": lambda values: values,
         "tokens 0..{}": np.cumsum,
         "the likeliest tokens, ranks 0..{},": lambda values: values[by_rank].cumsum(),

@@ -116,18 +116,16 @@ def _is_surely_the_beam(run: Run) -> bool:
     is_sure = True
     visited, attempts = run.decoder.visited(), max(2, _TIE_BUDGET // run.case["max_length"])
     for row, source, found in distinct_rows(run):
-        wanted, nearest = {tokens for tokens, _ in found}, None
-        for attempt, (result, met_ties) in enumerate(
-            beam.results(run.case, source, wanted, visited)
-        ):
+        wanted, misfits = {tokens for tokens, _ in found}, []
+        for result, met_ties in beam.results(run.case, source, wanted, visited):
             if {one.tokens for one in result} == wanted:
                 break
-            nearest = nearest or result
-            if attempt == attempts:
+            misfits.append((result, met_ties))
+            if len(misfits) > attempts:
                 is_sure = False
                 break
         else:
-            raise _wrong_beam(run, row, found, nearest or [], met_ties)
+            raise _wrong_beam(run, row, found, *misfits[0])
     return is_sure
 
 

@@ -1,0 +1,156 @@
+"""The command: its exit codes, its messages and its JSON."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from seqlaws.laws import all_laws
+from seqlaws_cli.main import main
+
+QUICK = ("--profile", "quick", "--seed", "0", "--dtype", "float32", "--jobs", "1")
+
+
+@pytest.fixture
+def run(capfd):
+    def run(*arguments):
+        code = main(arguments)
+        captured = capfd.readouterr()
+        return code, captured.out, captured.err
+
+    return run
+
+
+def test_a_right_file_passes_and_says_what_was_not_checked(run, right_softmax):
+    code, out, _ = run("check", right_softmax, *QUICK, "--json", "out.json")
+    assert code == 0
+    assert "options that softmax lacks: axis" in out
+    assert "gradients: numpy arrays have no autodiff" in out
+    report = json.loads(Path("out.json").read_text())
+    assert (report["format"], report["seed"]) == (1, 0)
+    first = report["results"][0]
+    assert [first[key] for key in ("target", "op", "law", "dtype", "status")] == [
+        *("right.py", "softmax", "agrees_with_spec", "float32", "passed")
+    ]
+    assert first["cases"] > 100
+
+
+def test_a_failure_is_shown_replayed_and_cleared_by_the_fix(run, naive_softmax, right_softmax):
+    code, out, _ = run("check", naive_softmax, *QUICK)
+    assert code == 1
+    assert "got nan, expected 1" in out
+    (saved,) = map(str, Path(".seqlaws").glob("*/*.json"))
+    assert f"seqlaws replay {saved}" in out
+    assert run("replay", saved)[0] == 1
+    Path(naive_softmax).write_text(Path(right_softmax).read_text())
+    assert run("replay", saved)[0] == 0
+
+
+def test_the_number_of_jobs_does_not_change_the_results(run, right_softmax):
+    for jobs in "12":
+        run("check", right_softmax, *QUICK[:4], "--jobs", jobs, "--json", f"{jobs}.json")
+    assert Path("1.json").read_text() == Path("2.json").read_text()
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("def log_softmx(x): ...", "Did you mean 'log_softmax' for 'log_softmx'?"),
+        ("def softmax(x:", "SyntaxError"),
+        ("import no_such_module", "No module named 'no_such_module'"),
+        ("import sys; sys.exit(0)", "SystemExit"),
+        ("import os; os._exit(0)", "exit code 0 on import"),
+        ("dtypes = ('flaot32',)\ndef softmax(x): ...", "Did you mean 'float32'?"),
+        ("array_library = 'pytorch'\ndef softmax(x): ...", "Did you mean 'torch'?"),
+        ("conventions = {'causal_alignmnt': 1}\ndef softmax(x): ...", "'causal_alignment'?"),
+    ],
+)
+def test_a_target_that_does_not_load_has_no_verdict(run, write, source, message):
+    code, _, err = run("check", write("broken.py", source), *QUICK)
+    assert code == 2
+    assert message in err
+    assert "Traceback" not in err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("check", "absent.py"), "no such file"),
+        (("check", "nunpy"), "Did you mean 'numpy'?"),
+        (("check", "right.py", "--op", "log_softmx"), "Did you mean 'log_softmax'?"),
+        (("check", "right.py", "--op", "lstm"), "nothing to check for lstm"),
+        (("check", "right.py", "--dtype", "float16"), "nothing to check for float16"),
+        (("check", "right.py:absent"), "has no attribute 'absent'"),
+        (("check", "right.py", "--json", "right.py/out.json"), "cannot write"),
+        (("check", "--jobs", "0"), "--jobs"),
+        (("replay", "right.py"), "cannot read the counterexample"),
+    ],
+)
+def test_bad_arguments_have_no_verdict(run, right_softmax, arguments, message):
+    code, _, err = run(*arguments)
+    assert (code, message in err, "Traceback" in err) == (2, True, False)
+
+
+def test_a_counterexample_of_a_newer_format_is_refused(run, write):
+    code, _, err = run("replay", write("later.json", '{"format": 2}'))
+    assert code == 2
+    assert "it has format 2" in err
+
+
+def test_skipping_every_valid_case_is_not_a_pass(run, write):
+    source = """
+    def pool(states, lengths):
+        if lengths.min() < 1 or lengths.max() > states.shape[1]:
+            raise ValueError("lengths")
+        raise NotImplementedError("later")
+    """
+    code, out, _ = run("check", write("later.py", source), *QUICK)
+    assert code == 2
+    assert "NO VERDICT" in out
+    assert "raised NotImplementedError: later" in out
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("import os; os._exit(0)", "ended the process with exit code 0"),
+        ("import os, signal; os.kill(os.getpid(), signal.SIGKILL)", "with signal 9"),
+        ("import time; time.sleep(60)", "gave no answer within 1 s"),
+        ("raise SystemExit(0)", "raised SystemExit"),
+        ("raise ValueError('[bold]x[/nothing]')", "ValueError: [bold]x[/nothing]"),
+        ("print('noise')", "not a regular array of numbers: None"),
+        ("return [[0.5], [0.5, 0.5]]", "not a regular array"),
+        ("return x[None]", "has shape"),
+    ],
+)
+def test_a_misbehaving_target_fails(run, write, body, message):
+    target = write("wild.py", f"def softmax(x):\n    {body}\n")
+    code, out, _ = run("check", target, *QUICK, "--timeout", "1")
+    assert code == 1
+    assert message in out
+    assert "input     x = " in out
+    assert "noise" not in out
+
+
+def test_a_verdict_survives_a_folder_that_cannot_be_written(run, naive_softmax):
+    Path(".seqlaws").write_text("a file in the folder's place")
+    code, out, _ = run("check", naive_softmax, *QUICK)
+    assert code == 1
+    assert "cannot write .seqlaws" in out
+
+
+def test_every_law_is_listed_with_its_statement(run):
+    code, out, _ = run("laws")
+    assert code == 0
+    assert len(out.splitlines()) == len(all_laws())
+    assert all(law.statement.endswith(".") and law.statement in out for law in all_laws())
+
+
+def test_help_and_the_python_backend_import_nothing_heavy():
+    program = (
+        "import sys, seqlaws_cli.main, seqlaws_impls.python;"
+        "print({'numpy', 'hypothesis', 'torch'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
