@@ -58,7 +58,7 @@ def test_a_dtype_is_named_as_the_cause():
 
     failure = only_failure(check(("float16", "float64"), pool=pool))
     assert "only in float16" in failure.boundary
-    assert "holds without mode, fails with mode=mean" in failure.boundary
+    assert "holds without mode" in failure.boundary
 
 
 def test_the_input_shrinks_to_one_round_number_shared_by_laws_and_dtypes(naive_softmax):

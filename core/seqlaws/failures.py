@@ -50,8 +50,17 @@ def breach_of(call: Call, law: Law, case: Case, violation: Violation) -> Breach:
     if call.runs and (len(call.runs) == 1 or witness.check == "recorded"):
         shown = call.runs[-1].case
     decoder = next((run.decoder for run in call.runs if run.case is shown), None)
-    lines = preview(shown, decoder)
+    lines = preview(shown, decoder) + _upstream_lines(call, shown, witness)
     return Breach(law, case, violation, witness, witnessed, lines)
+
+
+def _upstream_lines(call: Call, case: Case, witness: Witness) -> list[str]:
+    if "upstream" not in witness.details:
+        return []
+    given = zip(call.operation.shapes(case), witness.details["upstream"], strict=True)
+    args = {f"upstream of {name}": values for name, values in given if values is not None}
+    layouts = dict.fromkeys(args, witness.details["layout"])
+    return preview(Case(case.op, case.dtype, args, case.conventions, layouts=layouts))
 
 
 def _witness(call: Call, violation: Violation) -> tuple[Witness, Violation]:
@@ -118,6 +127,7 @@ def save(call: Call, breach: Breach, failure: Failure, seed: int, store: Path) -
     path = path_for(store, target.name, case.op, case.dtype, breach.law.name)
     failure = msgspec.structs.replace(failure, saved=str(path))
     details = msgspec.to_builtins(dict(witness.details), enc_hook=_encode_detail)
+    details["follows_output"] = call.operation.follows_output
     details["always_passed"] = dict(call.function.always_passed)
     calls = [store_case(called) for called in witness.cases]
     saved = Counterexample(

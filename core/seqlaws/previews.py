@@ -35,6 +35,8 @@ def _item(case: Case, name: str) -> str:
     layout = case.layouts.get(name, "contiguous")
     label = name if layout == "contiguous" else f"{name} ({layout})"
     shape = "x".join(map(str, value.shape))
+    if not value.ndim:
+        return f"{name} = {_numbers(value, case.format)}"
     if not value.size:
         return f"{label} = {shape} (empty)"
     if value.size > 3 and (value == value.flat[0]).all():

@@ -12,9 +12,10 @@ from threadpoolctl import threadpool_limits
 
 from seqlaws.calls import Call, Watch
 from seqlaws.cases import Case, Recipe
+from seqlaws.causes import explain
 from seqlaws.counterexamples import read_counterexample, restore_case, saved_for
 from seqlaws.drawing import drawn
-from seqlaws.failures import Breach, breach_of, diagnose, rerun, save
+from seqlaws.failures import Breach, breach_of
 from seqlaws.laws import Law, laws_for, operation
 from seqlaws.plans import cost, planned
 from seqlaws.profiles import PROFILES
@@ -26,7 +27,6 @@ from seqlaws.trials import Outcome, quietly, trial
 
 # Once conformance has failed, the verdict is known: the other laws get this many more cases.
 _CASES_AFTER_FAILURE = 120
-_WRONG_NUMBERS = ("value", "stale", "gradient", "search", "score", "prefix", "recorded")
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,8 @@ def check_unit(
     # Cases are small, so threads only get in each other's way; and one thread sums in one order.
     with quietly(), threadpool_limits(1):
         breaches = _search(call, tallies, samples(call, dtype, settings), settings, announce)
-        failures = _explain(call, breaches, settings)
+        seconds = 0.0 if settings.verdict_only else PROFILES[settings.profile].shrink_seconds
+        failures = explain(call, breaches, seconds, settings.seed, settings.store)
     return [t.result(target.name, op, dtype, failures.get(t.law.name)) for t in tallies]
 
 
@@ -165,34 +166,3 @@ def _still_known(sample: Sample, breach: Breach) -> Boundary | None:
     if saved and symptom == (saved.law, saved.message, saved.mismatch):
         return Boundary(saved.boundary, saved.holds_in)
     return None
-
-
-def _explain(call: Call, breaches: list[Breach], settings: Settings) -> dict[str, Failure]:
-    """Each broken law's failure. Laws that share a cause share one."""
-    seconds = 0.0 if settings.verdict_only else PROFILES[settings.profile].shrink_seconds
-    causes: list[tuple[Breach, Failure]] = []
-    failures: dict[str, Failure] = {}
-    for breach in sorted(breaches, key=_precedence):
-        shared = (failure for cause, failure in causes if _same_cause(call, cause, breach))
-        failure = next(shared, None)
-        if failure is None:
-            shrunk, failure = diagnose(call, breach, seconds)
-            if settings.store:
-                failure = save(call, shrunk, failure, settings.seed, settings.store)
-            causes.append((shrunk, failure))
-        failures[breach.law.name] = failure
-    return failures
-
-
-def _precedence(breach: Breach) -> bool:
-    """Conformance makes the plainest report, unless the fault needs an earlier call to show."""
-    needs_earlier_call = len(breach.witness.cases) > 1 and breach.witness.check != "recorded"
-    return not (breach.law.name == CONFORMANCE or needs_earlier_call)
-
-
-def _same_cause(call: Call, cause: Breach, other: Breach) -> bool:
-    if cause.witness.check == other.witness.check:
-        return True
-    # A wrong result breaks the laws that build on it too, such as that of the gradient.
-    builds_on_it = cause.law.name == CONFORMANCE and other.witness.check in _WRONG_NUMBERS
-    return builds_on_it and rerun(call, cause, other.case) is not None

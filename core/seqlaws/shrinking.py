@@ -11,14 +11,14 @@ from seqlaws.cases import Case, Recipe
 from seqlaws.conventions import CONVENTIONS, usual_values
 from seqlaws.expect import Violation
 from seqlaws.laws import Law, law_named
-from seqlaws.plans import planned, rungs
+from seqlaws.plans import cost, planned, rungs
 from seqlaws.profiles import PROFILES
 from seqlaws.recipes import build, knobs_for
 from seqlaws.results import CONFORMANCE
 from seqlaws.simplifying import simplify_values
 from seqlaws.trials import fresh_trial
 
-_SEEDS = 5  # other sizes mean other numbers, so one quiet try does not show that a recipe holds
+_CHEAP = 12_000  # the most that a case costs if it is to be tried with many seeds
 
 
 @dataclass
@@ -48,8 +48,9 @@ class Shrinker:
         return violation is not None and isinstance(violation, Raised) == self.raised
 
     def _reseeded(self, recipe: Recipe) -> Iterator[Recipe]:
+        """Other sizes mean other numbers, so one quiet try does not show that a recipe holds."""
         yield recipe
-        for step in range(1, _SEEDS):
+        for step in range(1, 14 if cost(self.call, recipe.sizes) < _CHEAP else 5):
             yield replace(recipe, seed=recipe.seed + step, elements=())
 
     def _failing(self, recipe: Recipe) -> Recipe | None:
@@ -104,11 +105,14 @@ class Shrinker:
     def boundary(self, recipe: Recipe) -> Boundary:
         """The single changes to a failing recipe that make the law hold."""
         self._allow(0.25)
-        found = Boundary()
+        found, pairs = Boundary(), []
         for name, axis in sorted(self.axes.items(), key=lambda item: -recipe.sizes[item[0]]):
             size = recipe.sizes[name]
             if size > 1 and self._holds(_sized(recipe, name, size - 1), self.dtype):
-                found.findings.append(f"holds with {size - 1} {axis.noun}, fails with {size}")
+                if size == 2:
+                    pairs.append(f"2 {axis.noun}")
+                else:
+                    found.findings.append(f"holds with {size - 1} {axis.noun}, fails with {size}")
         for name, values in self.knobs.items():
             value = recipe.knobs[name]
             if value != values[0] and self._holds(_turned(recipe, name, values[0]), self.dtype):
@@ -119,6 +123,8 @@ class Shrinker:
             found.findings.append(f"only in {self.dtype}")
         elif found.holds_in:
             found.findings.append(f"holds in {' and '.join(found.holds_in)}")
+        if pairs:
+            found.findings.append(f"needs at least {', '.join(pairs)}")
         return found
 
     def _knob_finding(self, name: str, value: Any, simplest: Any) -> str:
@@ -128,7 +134,7 @@ class Shrinker:
         if name == "autodiff":
             return f"only with autodiff {value}"
         if simplest is None:
-            return f"holds without {name}, fails with {name}={value}"
+            return f"holds without {name}"
         return f"holds with {name}={simplest}, fails with {name}={value}"
 
     def simplify(self, case: Case) -> Case:

@@ -26,11 +26,12 @@ _SYMBOLS, _WINDOW = 16, 16  # a window of draws fills 64 bits
 @law("sample_search", every=6)
 def one_seed_gives_one_result(call: Call, case: Case) -> None:
     """The same seed gives the same tokens."""
-    first, second = (
-        [row[0].tokens for row in hypotheses(run)] for run in (call(case), call.afresh(case))
-    )
-    witness = Witness("repeatable", (case, case))
-    require(first == second, f"two calls with seed={case['seed']} drew different tokens", witness)
+    # Two runs of a few draws often agree by chance, so a short case is repeated more often.
+    is_short = len(case["sources"]) * case["max_length"] < 12
+    runs = [call(case), *(call.afresh(case) for _ in range(12 if is_short else 1))]
+    results = {tuple(row[0].tokens for row in hypotheses(run)) for run in runs}
+    message = f"calls with seed={case['seed']} drew different tokens"
+    require(len(results) == 1, message, Witness("repeatable", (case,)))
 
 
 @law("sample_search")

@@ -19,11 +19,17 @@ def _each(run: Run) -> list[tuple[int, int, Found]]:
     return [(row, source, one) for row, source, found in distinct_rows(run) for one in found]
 
 
+def _wrong_start(run: Run, row: int, start: tuple[int, ...], message: str) -> Violation:
+    """The violation for tokens that no right result begins with."""
+    witness = Witness("prefix", (run.case,), {"row": row, "tokens": list(start)})
+    return Violation(f"row {row}: {message}", witness=witness)
+
+
 def expect_within_cap(run: Run) -> None:
     cap, eos = run.case["max_length"], run.case["eos"]
     for row, _, (tokens, _) in _each(run):
         if len(tokens) > cap:
-            raise Violation(f"row {row}: {show(tokens)} is longer than max_length={cap}")
+            raise _wrong_start(run, row, tokens, f"{show(tokens)} is longer than max_length={cap}")
         if len(tokens) < cap and eos not in tokens:
             raise Violation(f"row {row}: {show(tokens)} stops short of the cap without EOS")
     held()
@@ -32,7 +38,7 @@ def expect_within_cap(run: Run) -> None:
 def expect_nothing_after_eos(run: Run) -> None:
     for row, _, (tokens, _) in _each(run):
         if run.case["eos"] in tokens[:-1]:
-            raise Violation(f"row {row}: {show(tokens)} goes on after EOS")
+            raise _wrong_start(run, row, tokens, f"{show(tokens)} goes on after EOS")
     held()
 
 
@@ -52,7 +58,7 @@ def expect_right_scores(run: Run) -> None:
 def expect_possible(run: Run) -> None:
     for row, source, (tokens, _) in _each(run):
         if np.isinf(walk(run, source, tokens).score):
-            raise Violation(f"row {row}: {show(tokens)} has probability zero")
+            raise _wrong_start(run, row, tokens, f"{show(tokens)} has probability zero")
     held()
 
 
@@ -79,11 +85,8 @@ def expect_greedy_choices(run: Run) -> None:
         if (missed := chosen.value + chosen.radius + blur < best).any():
             step = int(missed.argmax())
             right = (*tokens[:step], int(log_probs.value[step].argmax()))
-            wrong = list(tokens[: step + 1])
-            raise Violation(
-                f"row {row}: got {show(tokens)}, but the likeliest start is {show(right)}",
-                witness=Witness("prefix", (run.case,), {"row": row, "tokens": wrong}),
-            )
+            message = f"got {show(tokens)}, but the likeliest start is {show(right)}"
+            raise _wrong_start(run, row, tokens[: step + 1], message)
     held()
 
 
@@ -95,10 +98,7 @@ def expect_drawable_choices(run: Run) -> None:
         steps = np.arange(len(tokens))
         if (dropped := ~kept[start + steps, list(tokens)] & ~is_forced(run.case, steps)).any():
             wrong = tokens[: int(dropped.argmax()) + 1]
-            raise Violation(
-                f"row {row}: {show(wrong)} ends with a token that top-k or top-p had cut",
-                witness=Witness("prefix", (run.case,), {"row": row, "tokens": list(wrong)}),
-            )
+            raise _wrong_start(run, row, wrong, f"top-k or top-p cuts the last of {show(wrong)}")
         start += len(tokens)
     held()
 

@@ -1,0 +1,56 @@
+"""Grouping the laws that one unit broke by their cause, so that each cause is shrunk once."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from seqlaws.calls import Call
+from seqlaws.failures import Breach, diagnose, rerun, save
+from seqlaws.plans import cost, fit
+from seqlaws.recipes import build
+from seqlaws.results import CONFORMANCE, Failure
+
+_WRONG_NUMBERS = ("value", "stale", "gradient", "search", "score", "prefix", "recorded")
+
+
+def explain(
+    call: Call, breaches: list[Breach], seconds: float, seed: int, store: Path | None
+) -> dict[str, Failure]:
+    """Each broken law's failure. Laws that share a cause share one."""
+    causes: list[tuple[Breach, Failure]] = []
+    failures: dict[str, Failure] = {}
+    for breach in sorted(breaches, key=partial(_precedence, call)) if seconds else breaches:
+        shared = (failure for cause, failure in causes if _same_cause(call, cause, breach))
+        failure = next(shared, None)
+        if failure is None:
+            shrunk, failure = diagnose(call, breach, seconds)
+            if store:
+                failure = save(call, shrunk, failure, seed, store)
+            causes.append((shrunk, failure))
+        failures[breach.law.name] = failure
+    return failures
+
+
+def _precedence(call: Call, breach: Breach) -> int:
+    """Conformance makes the plainest report, unless the fault needs an earlier call to show."""
+    if breach.law.name != CONFORMANCE:
+        return 1 if len(breach.witness.cases) > 1 and breach.witness.check != "recorded" else 3
+    if breach.recipe is None:
+        return 2
+    # No cache can be stale for shapes that it has never met.
+    for extra in (10, 18):
+        sizes = {name: size + extra for name, size in breach.recipe.sizes.items()}
+        novel = replace(
+            breach.recipe, sizes=fit(call, sizes, 2 * cost(call, breach.recipe.sizes) + 1e5)
+        )
+        if rerun(call, breach, build(call, novel, breach.case.dtype)):
+            return 0
+    return 2
+
+
+def _same_cause(call: Call, cause: Breach, other: Breach) -> bool:
+    if cause.witness.check == other.witness.check:
+        return True
+    # A wrong result breaks the laws that build on it too, such as that of the gradient.
+    builds_on_it = cause.law.name == CONFORMANCE and other.witness.check in _WRONG_NUMBERS
+    return builds_on_it and rerun(call, cause, other.case) is not None
