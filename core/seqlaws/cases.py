@@ -97,6 +97,7 @@ class Space:
     knobs: Mapping[str, tuple[Any, ...]]
     work: Callable[[Sizes], Work]
     build: Callable[[Recipe, FloatFormat, Conventions], dict[str, Any]]
+    loud: tuple[str, ...] = ("values", "spike", "holes")  # knobs that can drown a fault out
     together: tuple[str, ...] = ()  # axes that are often long at once in real use
 
 

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 from seqlaws.calls import Call
 from seqlaws.cases import Axis, Recipe, Sizes
 from seqlaws.profiles import Profile
-from seqlaws.recipes import knobs_for
+from seqlaws.recipes import PASS_NONE, knobs_for
 
 # Some sizes, and a label for the part of the plan that they belong to.
 Sized: TypeAlias = tuple[str, Sizes]
@@ -57,6 +57,22 @@ def planned(call: Call, dtype: str, profile: Profile, seed: int) -> Iterator[Rec
     sizer, knobs = _Sizer(call, profile, rng), _Knobs(knobs_for(call), rng)
     for label, sizes in sizer.few() if call.library.compiles_each_shape else sizer.all():
         yield Recipe(sizes, knobs.next(label), numbers.getrandbits(31))
+    if profile.ladder and not call.library.compiles_each_shape:
+        for alone in _options_alone(call):
+            for sizes in sizer.each_axis_far():
+                yield Recipe(sizes, knobs.next("alone") | alone, numbers.getrandbits(31))
+
+
+def _options_alone(call: Call) -> Iterator[dict[str, Any]]:
+    """Each value of each option, with no other option and no value regime to hide what it does."""
+    knobs, options = knobs_for(call), call.operation.signature.options
+    quiet = [name for name in knobs if name in (*options, *call.operation.space.loud)]
+    plain = {name: knobs[name][0] for name in quiet}
+    yield plain
+    for name in options:
+        for value in dict.fromkeys(knobs[name]):
+            if value not in (None, PASS_NONE, options[name]):
+                yield plain | {name: value}
 
 
 class _Sizer:
@@ -88,6 +104,10 @@ class _Sizer:
             size = self._affordable(name, 8 * self.routine)[-1]
             large.append((name, {**dict.fromkeys(self.axes, 2), name: size}))
         yield from islice(cycle(large), 2 * self.profile.longest * len(large))
+
+    def each_axis_far(self) -> Iterator[Sizes]:
+        for name in self.axes:
+            yield self._with(name, self._affordable(name, 1.2 * self.routine)[-1], self.routine)
 
     def _small(self, choices: Sequence[int] = _SMALL) -> dict[str, int]:
         return {name: self.rng.choice(choices) for name in self.axes}

@@ -23,7 +23,7 @@ PADDINGS = ("ordinary", "ordinary", "large", "zeros")
 
 LOGIT_KNOBS = {"values": REGIMES, "spike": SPIKES, "holes": HOLES}
 PADDING_KNOBS = {"lengths": LENGTHS, "padding": PADDINGS}
-VOCABULARY_SIZES = (4097, 50_000, 70_001)  # past float16's and int16's ranges, and uint16's
+VOCABULARY_SIZES = (4097, 16_385, 50_000, 70_001)  # past float16's and int16's ranges, and uint16's
 
 
 class Fill:

@@ -63,7 +63,7 @@ class Library:
         raise NotImplementedError
 
     def overwrite(self, array: Array, values: Values, dtype: str) -> None:
-        """Replace a contiguous array's values in place."""
+        """Replace an array's values in place."""
         array[:] = self.make(values, dtype)
 
     def mode(self, dtype: str, autodiff: str) -> AbstractContextManager[Any]:

@@ -75,7 +75,10 @@ def earlier_calls_are_forgotten(call: Call, case: Case) -> None:
 @law(when=lambda call: call.library.is_mutable and not call.operation.judge, every=4)
 def changes_in_place_take_effect(call: Call, case: Case) -> None:
     """When the same arrays are passed again with new values, the new values count."""
-    case = replace(case, layouts={})
+    writable = {
+        name: how for name, how in case.layouts.items() if how not in ("expanded", "shared")
+    }
+    case = replace(case, layouts=writable)
     earlier = sibling_of(call, case)
     first = call.afresh(earlier)
     for name, array in first.inputs.items():

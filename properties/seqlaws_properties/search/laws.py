@@ -65,14 +65,16 @@ def beam_width_one_matches_greedy(call: Call, case: Case) -> None:
 @law(
     "beam_search",
     when=lambda call: call.target.conventions["stop_rule"] != "best_finished",
-    every=6,
+    every=3,
 )
 def wide_beam_equals_exhaustive_search(call: Call, case: Case) -> None:
     """A beam as wide as the number of possible sequences returns every one of them."""
     branching = int(np.isfinite(case["table"]).sum(-1).max())
-    if branching > _MOST_SEQUENCES or case["table"].shape[1] > 300:
+    if branching > _MOST_SEQUENCES or case["table"].shape[1] > 600:
         return
     cap = min(case["max_length"], int(np.log(_MOST_SEQUENCES) / np.log(max(branching, 2))))
+    if 9 < branching < 18:  # worth a second step all the same: few cases have two-digit ids
+        cap = 2
     small = case.changed(max_length=cap, sources=case["sources"][:2])
     everything = {source: every_sequence(small, source) for source in small["sources"].tolist()}
     run = call(small.changed(beam_width=max(map(len, everything.values()))))
