@@ -2,18 +2,13 @@
 
 import faulthandler
 import mmap
-import os
-import sys
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, as_completed
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cache
-from multiprocessing import get_context
 from pathlib import Path
+from queue import SimpleQueue
 from tempfile import TemporaryDirectory
-
-from pebble import ProcessExpired, ProcessPool
 
 from seqlaws.calls import Call
 from seqlaws.cases import Case
@@ -21,6 +16,7 @@ from seqlaws.errors import UsageError
 from seqlaws.expect import Violation, Witness
 from seqlaws.failures import breach_of, diagnose, save
 from seqlaws.laws import Law, law_named, operation
+from seqlaws.processes import Died, Process
 from seqlaws.results import Result
 from seqlaws.runner import Settings, check_unit, samples
 from seqlaws.selection import Selection, Unit, select
@@ -31,74 +27,62 @@ _NOTE_BYTES = 256
 _IMPORT_SECONDS = 120.0  # a large library on a cold disk
 
 
-@dataclass(frozen=True)
 class Workers:
     """Targets are named, not passed: each worker loads them, and this process never does."""
 
-    pool: ProcessPool
-    scratch: Path
-    timeout: float
+    def __init__(self, processes: Sequence[Process], scratch: Path, timeout: float) -> None:
+        self._processes, self._scratch, self._timeout = processes, scratch, timeout
 
     def select(
         self, name: str, ops: Sequence[str] | None, dtypes: Sequence[str] | None
     ) -> Selection:
-        limit = max(self.timeout, _IMPORT_SECONDS)
+        limit = max(self._timeout, _IMPORT_SECONDS)
         try:
-            selection: Selection = self.pool.schedule(
-                _select, [name, ops, dtypes], timeout=limit
-            ).result()
-        except ProcessExpired as error:
-            raise UsageError(f"cannot load {name}: it {_ending(error)} on import") from error
-        except TimeoutError as error:
-            raise UsageError(f"cannot load {name}: its import took over {limit:g} s") from error
-        return selection
+            return self._processes[0].call(_select, name, ops, dtypes, limit=limit)
+        except Died as ending:
+            raise UsageError(f"cannot load {name}: it {ending} on import") from ending
 
     def run(self, units: Sequence[Unit], settings: Settings) -> Iterator[tuple[Unit, list[Result]]]:
         """Each unit's results, as they come."""
-        notes = {unit: self.scratch / str(number) for number, unit in enumerate(units)}
-        futures: dict[Future[list[Result]], Unit] = {
-            self.pool.schedule(_check, [unit, settings, self.timeout, notes[unit]]): unit
-            for unit in units
-        }
-        for future in as_completed(futures):
-            unit = futures[future]
-            try:
-                yield unit, future.result()
-            except ProcessExpired as error:
-                yield unit, [self._post_mortem(unit, settings, notes[unit], error)]
+        idle: SimpleQueue[Process] = SimpleQueue()
+        for process in self._processes:
+            idle.put(process)
 
-    def _post_mortem(
-        self, unit: Unit, settings: Settings, note: Path, error: ProcessExpired
-    ) -> Result:
-        words = note.read_bytes().rstrip(b"\0 ").decode().split() if note.exists() else []
-        if len(words) != 3 or words[0] != "in":
-            raise RuntimeError(f"the worker for {unit} {_ending(error)} outside the target")
-        hung = note.with_suffix(".log").read_text().startswith("Timeout")
-        message = f"gave no answer within {self.timeout:g} s" if hung else _ending(error)
-        task = [unit, settings, words[1], int(words[2]), message]
-        result: Result = self.pool.schedule(_blame, task).result()
-        return result
+        def check(number: int, unit: Unit) -> tuple[Unit, list[Result]]:
+            process = idle.get()
+            try:
+                return unit, self._check(process, unit, settings, self._scratch / str(number))
+            finally:
+                idle.put(process)
+
+        threads = ThreadPoolExecutor(len(self._processes))
+        try:
+            futures = [threads.submit(check, number, unit) for number, unit in enumerate(units)]
+            yield from (future.result() for future in as_completed(futures))
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+
+    def _check(self, process: Process, unit: Unit, settings: Settings, note: Path) -> list[Result]:
+        try:
+            return process.call(_check, unit, settings, self._timeout, note)
+        except Died as ending:
+            words = note.read_bytes().rstrip(b"\0 ").decode().split() if note.exists() else []
+            if len(words) != 3 or words[0] != "in":
+                raise RuntimeError(f"{unit} {ending}, outside the target") from ending
+            hung = note.with_suffix(".log").read_text().startswith("Timeout")
+            message = f"gave no answer within {self._timeout:g} s" if hung else str(ending)
+            return [process.call(_blame, unit, settings, words[1], int(words[2]), message)]
 
 
 @contextmanager
 def start_workers(jobs: int, timeout: float) -> Iterator[Workers]:
-    pool = ProcessPool(jobs, initializer=_prepare, context=get_context("spawn"))
-    with TemporaryDirectory(prefix="seqlaws-") as scratch:
+    processes = [Process() for _ in range(jobs)]
+    with TemporaryDirectory(prefix="seqlaws-", ignore_cleanup_errors=True) as scratch:
         try:
-            yield Workers(pool, Path(scratch), timeout)
+            yield Workers(processes, Path(scratch), timeout)
         finally:
-            pool.stop()
-            pool.join()
-
-
-def _ending(error: ProcessExpired) -> str:
-    code = error.exitcode
-    how = f"signal {-code}" if code < 0 else f"exit code {code}"
-    return f"ended the process with {how}"
-
-
-def _prepare() -> None:
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what a target prints is not the report
+            for process in processes:
+                process.close()
 
 
 @cache
