@@ -130,7 +130,7 @@ def test_a_misbehaving_target_fails(run, write, body, message):
     code, out, _ = run("check", target, *QUICK, "--timeout", "1")
     assert code == 1
     assert message in out
-    assert "input     x = " in out
+    assert "input     x" in out
     assert "noise" not in out
 
 

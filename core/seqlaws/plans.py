@@ -108,6 +108,9 @@ class _Sizer:
     def each_axis_far(self) -> Iterator[Sizes]:
         for name in self.axes:
             yield self._with(name, self._affordable(name, 1.2 * self.routine)[-1], self.routine)
+        if names := self.call.operation.space.together:
+            n = max([9, *self._side_lengths(1.2 * self.routine)])
+            yield dict.fromkeys(self.axes, 1) | dict.fromkeys(names, n)
 
     def _small(self, choices: Sequence[int] = _SMALL) -> dict[str, int]:
         return {name: self.rng.choice(choices) for name in self.axes}
@@ -158,19 +161,27 @@ class _Sizer:
             for size in islice(cycle(sizes), self.profile.longest):
                 yield f"longest {name}", self._with(name, size, 2 * self.routine)
 
-    def _together(self) -> Iterator[Sized]:
-        """The axes that grow together, all at once as long as can be afforded."""
+    def _side_lengths(self, budget: float) -> list[int]:
+        """The lengths at which the axes that grow together can all be afforded at once."""
         names, ones = self.call.operation.space.together, dict.fromkeys(self.axes, 1)
-        lengths = [
+        return [
             n
             for n in (17, 33, 65, 129, 257, 513, 1025)
             if all(n <= self.axes[name].most for name in names)
-            and cost(self.call, ones | dict.fromkeys(names, n)) <= 1.2 * self.most
+            and cost(self.call, ones | dict.fromkeys(names, n)) <= budget
         ]
-        turns = cycle(lengths[-3:] + lengths[-2:-1])
-        for n in islice(turns, 2 * self.profile.longest if names else 0):
-            sizes = {name: n + self.rng.choice((0, 0, 0, 7)) for name in names}
-            yield "together", ones | sizes
+
+    def _together(self) -> Iterator[Sized]:
+        """The axes that grow together, as long as can be afforded: equal, and each the longer."""
+        names, ones = self.call.operation.space.together, dict.fromkeys(self.axes, 1)
+        lengths = self._side_lengths(1.2 * self.most)
+        for longer in ("", *names) if names else ():
+            turns = cycle(lengths[-3:-1] if longer else lengths[-3:])
+            for n in islice(turns, self.profile.longest * 2 // len(names)):
+                sizes = {
+                    name: n + (name == longer) * self.rng.choice((7, n // 2)) for name in names
+                }
+                yield f"together {longer}", ones | sizes
 
     def _wide(self) -> Iterator[Sized]:
         """Each pair of axes, and all of them, past a block or two. Often they are equal."""
@@ -203,6 +214,7 @@ class _Knobs:
     def __init__(self, knobs: Mapping[str, tuple[Any, ...]], rng: Random) -> None:
         self.knobs, self.rng = knobs, rng
         self.met: Counter[tuple[Any, ...]] = Counter()
+        self.ever_met: set[tuple[Any, Any]] = set()
 
     def next(self, label: str) -> dict[str, Any]:
         chosen: list[tuple[str, int]] = []
@@ -214,10 +226,13 @@ class _Knobs:
             for other in chosen:
                 self.met[label, best, other] += 1
                 self.met[label, other, best] += 1
+                self.ever_met |= {(best, other), (other, best)}
             chosen.append(best)
         slot_of = dict(chosen)
         return {name: values[slot_of[name]] for name, values in self.knobs.items()}
 
     def _crowding(self, label: str, slot: tuple[str, int], chosen: list[tuple[str, int]]) -> int:
         met = self.met.get
-        return met((label, slot), 0) + 2 * sum(met((label, slot, other), 0) for other in chosen)
+        here = sum(met((label, slot, other), 0) for other in chosen)
+        new_pairs = sum((slot, other) not in self.ever_met for other in chosen)
+        return met((label, slot), 0) + 2 * here - 2 * new_pairs

@@ -46,9 +46,8 @@ class Process:
         if not answered:
             raise Died(f"took over {limit:g} s")
         code = process.exitcode or 0
-        raise Died(
-            f"ended the process with {f'signal {-code}' if code < 0 else f'exit code {code}'}"
-        )
+        how = f"signal {-code}" if code < 0 else f"exit code {code}"
+        raise Died(f"ended the process with {how}")
 
     def close(self) -> None:
         self._is_closed = True

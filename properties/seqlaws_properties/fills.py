@@ -17,7 +17,18 @@ REGIMES = (
     *("ordinary", "tiny", "positive", "zeros", "falling", "huge", "extreme", "outliers", "mixed"),
 )
 SPIKES = ("none", "none", "none", "first", "last", "tall first", "tall last", "anywhere")
-HOLES = ("none", "none", "none", "none", "leading", "trailing", "scattered", "all but one")
+HOLES = (
+    "none",
+    "none",
+    "none",
+    "none",
+    "none",
+    "leading",
+    "trailing",
+    "scattered",
+    "all but one",
+    "few",
+)
 LENGTHS = ("full", "ragged", "ragged", "short", "one long", "rising", "falling", "aligned")
 PADDINGS = ("ordinary", "ordinary", "large", "zeros")
 
@@ -132,6 +143,9 @@ class Fill:
                 return positions >= width - run
             case "scattered":
                 return (self.rng.random(shape) < 0.45) & (positions != anywhere)
+            case "few":  # a tile may look whole from its edges
+                share = min(0.2, self.pick((0.005, 2 / np.prod(shape[-2:]))))
+                return (self.rng.random(shape) < max(share, 0.001)) & (positions != anywhere)
             case "all but one":
                 return positions != anywhere
         return np.zeros(shape, bool)

@@ -1,5 +1,6 @@
 """Cases for the three kinds of attention."""
 
+from dataclasses import replace
 from math import sqrt
 from typing import Any
 
@@ -36,9 +37,11 @@ def _spread(fill: Fill, terms: int) -> float:
 
 
 def _attention(recipe: Recipe, fmt: FloatFormat, conventions: Conventions) -> dict[str, Any]:
-    fill, knobs, n = Fill(recipe, fmt, conventions), recipe.knobs, recipe.sizes
-    if knobs["operands"] == "all one array" and n["keys"] * n["queries"] < 100:
+    knobs, n = recipe.knobs, recipe.sizes
+    is_one_array = knobs["operands"] == "all one array" and n["keys"] * n["queries"] < 100
+    if is_one_array:
         n, knobs = {**n, "group": 1, "keys": n["queries"]}, {**knobs, "values": "ordinary"}
+    fill = Fill(replace(recipe, knobs=knobs), fmt, conventions)
     heads, width, regime = n["key_heads"] * n["group"], n["width"], knobs["values"]
     q_shape, k_shape = (n["batch"], heads, n["queries"]), (n["batch"], n["key_heads"], n["keys"])
     scale = knobs["scale"] if isinstance(knobs["scale"], float) else 1 / sqrt(width)
@@ -52,7 +55,10 @@ def _attention(recipe: Recipe, fmt: FloatFormat, conventions: Conventions) -> di
         )
         k = np.round(k) if regime == "ties" else k
     reach = fill.within(2e4 * min(scale, 1.0), 1e32)
-    if regime != "ordinary" or knobs["spike"] != "none":
+    if regime == "aligned":  # modest channels that all pull one way, and add up to a large score
+        size = _tempered(fill, 4 * width * scale) / (width * scale)
+        q, k = size * fill.pick((1, -1)) * (1 + q / (16 * balance)), 1 + k / (16 * balance)
+    elif regime != "ordinary" or knobs["spike"] != "none":
         # One channel carries the regime: along it, a query's scores are a multiple of the pattern.
         pattern = _score_pattern(fill, k_shape, reach)
         root, channel = sqrt(np.abs(pattern).max(initial=1.0) / scale), fill.pick((0, -1))
@@ -66,7 +72,7 @@ def _attention(recipe: Recipe, fmt: FloatFormat, conventions: Conventions) -> di
     operands: dict[str, Any] = {"q": q, "k": k, "v": v}
     if knobs["operands"] != "separate":
         operands["v"] = SameAs("k")
-    if knobs["operands"] == "all one array" and q.shape == k.shape and regime == "ordinary":
+    if is_one_array:
         operands |= {"k": SameAs("q"), "v": SameAs("q")}
     return {
         **operands,
@@ -155,6 +161,10 @@ def _additive(recipe: Recipe, fmt: FloatFormat, conventions: Conventions) -> dic
     if knobs["scores"] == "negative":  # one saturated unit drags every score far below zero
         query[:, 0], w_query[0, 0] = 2.0, 30.0
         w_score[0] = -(_tempered(fill, 20) if fmt.is_half else fill.pick((150, 1500, 2e4)))
+    if knobs["scores"] == "aligned":  # modest units that all pull one way
+        query[:, 0], w_query[:, 0] = 2.0, 1.0
+        size = _tempered(fill, 1.5 * hidden) / hidden
+        w_score = size * fill.pick((1, -1)) * fill.rng.uniform(0.8, 1, hidden)
     reach = fill.within(1e4 / np.abs(w_key).sum(-1).max(initial=1.0), 1e12)
     return {
         "query": query,
@@ -205,7 +215,7 @@ register(
                 "value_width": Axis("channels in v"),
             },
             knobs={
-                "values": ("ordinary", "ordinary", *REGIMES),
+                "values": ("ordinary", "ordinary", "aligned", *REGIMES),
                 "spike": ("none", "none", *SPIKES),
                 "payload": _PAYLOADS,
                 "operands": (*["separate"] * 10, "v is k", "all one array"),
@@ -215,6 +225,7 @@ register(
             },
             work=_attention_work,
             build=_attention,
+            loud=("values", "spike", "scores", "mask_shape"),
             together=("queries", "keys"),
         ),
         shapes=lambda case: {"result": (*case["q"].shape[:3], case["v"].shape[3])},
@@ -244,6 +255,7 @@ register(
             },
             work=_multi_head_work,
             build=_multi_head,
+            loud=("values", "spike", "scores", "mask_shape"),
             together=("queries", "keys"),
         ),
         shapes=lambda case: {"result": case["x"].shape},
@@ -267,7 +279,7 @@ register(
             },
             knobs={
                 "payload": _PAYLOADS,
-                "scores": _SHARPNESS,
+                "scores": (*_SHARPNESS, "aligned"),
                 "tanh": ("ordinary", "ordinary", "ordinary", "saturated"),
                 **PADDING_KNOBS,
             },

@@ -20,7 +20,7 @@ _EVERY_SHAPE = [
 MASK_KNOBS: dict[str, tuple[Any, ...]] = {
     "mask": (
         *(None, None, None, PASS_NONE, "scattered", "scattered", "trailing", "leading", "leading"),
-        *("all but one", "window", "empty rows", "empty rows", "all true"),
+        *("all but one", "window", "empty rows", "empty rows", "all true", "few", "blocks"),
     ),
     # The shapes that models really use come up more often than the rest.
     "mask_shape": ("LqxLk", "Bx1x1xLk", "Bx1xLqxLk", "BxHxLqxLk") * 4 + tuple(_EVERY_SHAPE),
@@ -36,6 +36,8 @@ def mask_and_unseen(fill: Fill, scores: Shape) -> tuple[Any, Values]:
         sizes = dict(zip(_AXES, scores, strict=True))
         shape = tuple(sizes.get(name, 1) for name in fill.knobs["mask_shape"].split("x"))
         attends = _pattern(fill, shape, pattern)
+        if fill.conventions["empty_attention_row"] == "unspecified":
+            attends[..., -1, 0] = True  # a case of nothing but empty rows would prove nothing
         seen &= attends
         mask = with_polarity(attends, fill.conventions["mask_polarity"])
     if fill.knobs["causal"]:
@@ -49,6 +51,11 @@ def _pattern(fill: Fill, shape: Shape, pattern: str) -> Values:
         centre = (np.arange(queries)[:, None] + 0.5) * keys / queries - 0.5
         near = np.abs(np.arange(keys) - centre) <= fill.pick((0.5, 2, keys / 4 + 0.5))
         return np.broadcast_to(near, shape).copy()
+    if pattern == "blocks":  # whole tiles shown or hidden, on the grid or just off it
+        side, off = fill.pick((2, 16, 32, 64)) if keys > 64 else 2, fill.pick((0, 0, 1))
+        tiles = fill.rng.random((*shape[:-2], queries // side + 2, keys // side + 2)) < 0.6
+        rows, columns = ((np.arange(size) + off) // side for size in (queries, keys))
+        return tiles[..., rows[:, None], columns]
     if pattern == "empty rows" or (keys == 1 and pattern != "all true"):
         kept = fill.rng.random((*shape[:-1], 1)) < 0.6
         return kept & ~fill.hidden(shape, fill.pick(("none", "scattered")))

@@ -33,7 +33,9 @@ def sibling_of(call: Call, case: Case) -> Case:
 def _redrawn(case: Case, name: str, rng: np.random.Generator) -> Values:
     values: Values = case[name]
     if is_float(values):
-        spread = values.shape[-1] ** -0.5 if name.startswith("w") else 1.0
+        # Weights are scaled so that their products stay well above their allowance.
+        power = (-1 if case.format.is_half else -0.5) if name.startswith("w") else 0
+        spread = (1 + values.shape[-1]) ** power
         return case.format.snap(rng.standard_normal(values.shape) * spread)
     if name == "lengths" and len(set(values)) == 1:
         return values - (values > 1)

@@ -180,6 +180,7 @@ for _name, _search_space in {
     "beam_search": _space(
         _beam_options,
         {"length_penalty": _PENALTIES, "late_winner_past": (None, None, 16, 16, 2)},
+        cap=Axis("steps", most=257, beyond=(513,)),
         width=Axis("beams", most=257),
     ),
 }.items():
