@@ -48,6 +48,19 @@ def test_a_failure_is_shown_replayed_and_cleared_by_the_fix(run, naive_softmax, 
     assert run("replay", saved)[0] == 0
 
 
+def test_two_targets_keep_their_own_helper_modules(run, right_softmax, naive_softmax):
+    for folder, source in (("old", right_softmax), ("new", naive_softmax)):
+        Path(folder).mkdir()
+        Path(source).rename(f"{folder}/kernels.py")
+        Path(f"{folder}/ops.py").write_text("from kernels import softmax")
+    code, out, _ = run("check", "old/ops.py", "new/ops.py", *QUICK)
+    assert (code, "softmax of new/ops.py" in out, "softmax of old/ops.py" in out) == (
+        1,
+        True,
+        False,
+    )
+
+
 def test_the_number_of_jobs_does_not_change_the_results(run, right_softmax):
     for jobs in "12":
         run("check", right_softmax, *QUICK[:4], "--jobs", jobs, "--json", f"{jobs}.json")

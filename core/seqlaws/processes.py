@@ -25,7 +25,7 @@ class Died(Exception):
 
 
 class Process:
-    """Starts on its first call, and again on the first after it died."""
+    """Starts on its first call, and again on the first after it died or was stopped."""
 
     def __init__(self) -> None:
         self._running: tuple[BaseProcess, Connection] | None = None
@@ -42,7 +42,7 @@ class Process:
                     raise error
                 return result  # type: ignore[no-any-return]
         process.join(5 if answered else 0)
-        self._stop()
+        self.stop()
         if not answered:
             raise Died(f"took over {limit:g} s")
         code = process.exitcode or 0
@@ -51,7 +51,7 @@ class Process:
 
     def close(self) -> None:
         self._is_closed = True
-        self._stop()
+        self.stop()
 
     def _start(self) -> tuple[BaseProcess, Connection]:
         if self._is_closed:
@@ -64,7 +64,7 @@ class Process:
         self._running = process, pipe
         return self._running
 
-    def _stop(self) -> None:
+    def stop(self) -> None:
         running, self._running = self._running, None
         if running:
             running[0].kill()

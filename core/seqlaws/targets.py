@@ -95,10 +95,12 @@ def _why_not(target: str, error: BaseException, named: Mapping[str, str]) -> str
     return message
 
 
+def _search_first(folder: Path) -> None:
+    sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
+
+
 def _import(name: str) -> ModuleType:
-    # A console script lacks the working folder on its path; `python -m` has it.
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+    _search_first(Path.cwd())  # as `python -m` does, so that a checkout hides an installed copy
     return import_module(name)
 
 
@@ -113,8 +115,7 @@ def _run_file(path: Path) -> ModuleType:
     if not path.is_file():
         raise UsageError(f"cannot load {path}: no such file")
     path = path.resolve()
-    if str(path.parent) not in sys.path:  # for its neighbours, without hiding installed packages
-        sys.path.append(str(path.parent))
+    _search_first(path.parent)  # as `python path.py` does
     name = f"seqlaws_target_{crc32(bytes(path)):08x}"
     loader = _FreshLoader(name, str(path))
     spec = spec_from_loader(name, loader)

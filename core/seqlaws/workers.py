@@ -20,7 +20,7 @@ from seqlaws.processes import Died, Process
 from seqlaws.results import Result
 from seqlaws.runner import Settings, check_unit, samples
 from seqlaws.selection import Selection, Unit, select
-from seqlaws.targets import Target, describe, load
+from seqlaws.targets import Target, describe, load, named_backends
 from seqlaws.trials import quietly
 
 _NOTE_BYTES = 256
@@ -32,13 +32,24 @@ class Workers:
 
     def __init__(self, processes: Sequence[Process], scratch: Path, timeout: float) -> None:
         self._processes, self._scratch, self._timeout = processes, scratch, timeout
+        self._last_target: dict[Process, str] = {}
+        self._named = set(named_backends())
+
+    def _turn_to(self, process: Process, target: str) -> Process:
+        """Users' targets never share a process: two may have helper modules of the same name."""
+        last, self._last_target[process] = self._last_target.get(process, target), target
+        if last != target and not {last, target} <= self._named:
+            process.stop()
+        return process
 
     def select(
         self, name: str, ops: Sequence[str] | None, dtypes: Sequence[str] | None
     ) -> Selection:
         limit = max(self._timeout, _IMPORT_SECONDS)
         try:
-            return self._processes[0].call(_select, name, ops, dtypes, limit=limit)
+            return self._turn_to(self._processes[0], name).call(
+                _select, name, ops, dtypes, limit=limit
+            )
         except Died as ending:
             raise UsageError(f"cannot load {name}: it {ending} on import") from ending
 
@@ -49,7 +60,7 @@ class Workers:
             idle.put(process)
 
         def check(number: int, unit: Unit) -> tuple[Unit, list[Result]]:
-            process = idle.get()
+            process = self._turn_to(idle.get(), unit.target)
             try:
                 return unit, self._check(process, unit, settings, self._scratch / str(number))
             finally:
