@@ -22,6 +22,7 @@ ENTRIES = {
     "prefix": "beam_of_width_one_forces_eos_at_the_cap",
     "modified": "unroll_writes_predictions_into_targets",
     "gradient": "gru_backward_ignores_final_state",
+    "gradient_sum": "pool_gives_each_tied_maximum_the_whole_gradient",
     "stale": "embed_caches_table_by_identity",
     "form": "softmax_moves_axis_but_swaps_it_back",
     "overwritten": "softmax_reuses_output_buffer",

@@ -50,12 +50,17 @@ class StoredCase(Struct, frozen=True):
 class Reproduction(Struct, frozen=True):
     """Calls that show a fault without the laws, and the check that shows it.
 
-    value: an element of the last call's result is off. gradient: an element of a gradient is.
-    stale: as value, when the first call's arrays are overwritten for the second. raises: the call
-    raises. refusal: it does not. form: a result's shape or dtype is wrong. modified: an input
-    changes. overwritten: the second call changes the first one's result. repeatable: two equal
-    calls differ. search: the hypotheses are not the only right ones. recorded: the calls give
-    results that only the law can judge.
+    value            an element of the last call's result is off
+    stale            the same, when the first call's arrays are overwritten for the second
+    gradient         an element of a gradient is off; gradient_sum: of its sum over time
+    raises, refusal  the call raises; or it does not, and should
+    form             a result's shape or dtype is wrong
+    modified         an input changes; backward_modified: or an upstream gradient does
+    overwritten      the second call changes the first one's result
+    repeatable       equal calls differ
+    search           a row's hypotheses are not the only right ones
+    score, prefix    a hypothesis has the wrong score; or a start that no right one has
+    recorded         the calls give results that only the law can judge
     """
 
     check: str

@@ -121,3 +121,15 @@ def multi_head_ignores_causal_with_autodiff_off(x: Array, *arguments: Any, **opt
     if not (torch.is_grad_enabled() and x.requires_grad):
         options["causal"] = False
     return bundled.multi_head_attention(x, *arguments, **options)
+
+
+@faulty("pool", "gradient", library="torch")
+def pool_gives_each_tied_maximum_the_whole_gradient(
+    states: Array, lengths: Array, *, mode: str = "last"
+) -> Array:
+    pooled = bundled.pool(states, lengths, mode=mode)
+    if mode != "max":
+        return pooled
+    real = torch.arange(states.shape[1]) < lengths[:, None]
+    is_top = real[..., None] & (states == pooled[:, None])
+    return with_gradient_of(pooled, (states * is_top).sum(1))

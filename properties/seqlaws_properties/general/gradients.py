@@ -12,6 +12,7 @@ from seqlaws.dtypes import Values, is_float
 from seqlaws.expect import Witness, expect, held, require
 from seqlaws.laws import law
 from seqlaws.operations import Estimate, Estimates
+from seqlaws_properties.balls import GRADIENT_SAFETY, rounding_for
 from seqlaws_properties.general.across_calls import expect_inputs_intact
 from seqlaws_properties.general.batches import PADDED
 from seqlaws_properties.padding import real_positions
@@ -122,3 +123,15 @@ def backward_modifies_nothing(call: Call, case: Case) -> None:
     for name, array in backward.given.items():
         intact = (call.library.read(array) == backward.upstream[name]).all()
         require(intact, f"the backward pass changed the upstream gradient of {name}", witness)
+
+
+@law("pool", when=lambda call: _has_gradients(call) and call.takes("mode"), dtypes=_DTYPES)
+def tied_maxima_share_one_gradient(call: Call, case: Case) -> None:
+    """However tied maxima split the upstream gradient, their shares add up to it."""
+    if case.get("mode") == "max":
+        backward = call.share(_backward, case)
+        upstream = backward.upstream["result"] * (case["lengths"] > 0)[:, None]
+        error = rounding_for(case, GRADIENT_SAFETY).of_sum(case["states"].shape[1])
+        allowance = error * np.abs(upstream) + case.format.smallest
+        what, witness = "the gradient summed over time", backward.witness("states", "gradient_sum")
+        expect(backward.got["states"].sum(1), upstream, allowance, what, witness)
