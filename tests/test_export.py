@@ -14,7 +14,7 @@ from seqlaws_reports.script import standalone_script
 
 # One entry of the gallery for each way in which a script shows a fault.
 ENTRIES = {
-    "value": "attention_reads_keys_as_packed_from_64_channels",
+    "value": "linear_reads_weight_as_packed",
     "refusal": "attention_accepts_no_keys",
     "score": "beam_does_not_reorder_the_state",
     "recorded": "sample_broadcasts_one_draw_to_all_rows",

@@ -76,19 +76,23 @@ def pack_all(arrays: Mapping[str, Values], layouts: Mapping[str, str]) -> dict[s
     }
     shared = [name for name in packed if layouts[name] == "shared"]
     for dtype in {arrays[name].dtype for name in shared}:
-        names = [name for name in shared if arrays[name].dtype == dtype]
-        buffer, offsets = np.ones(1, dtype), {}
-        for name in names:
-            flat = arrays[name].ravel()
-            overlap = flat.size - overlap_shift(arrays[name].shape)
-            if not (overlap > 0 and np.array_equal(buffer[1:][-overlap:], flat[:overlap])):
-                overlap = 0
-            offsets[name] = len(buffer) - overlap
-            buffer = np.concatenate([buffer, flat[overlap:]])
-        packed |= {
-            name: replace(packed[name], buffer=buffer, offset=offsets[name]) for name in names
-        }
+        packed |= _in_one_buffer({n: arrays[n] for n in shared if arrays[n].dtype == dtype})
     return packed
+
+
+def _in_one_buffer(arrays: Mapping[str, Values]) -> dict[str, Packed]:
+    """Each array after the last; or over it, if it is the same memory shifted or read crosswise."""
+    buffer, placed = np.ones(1, next(iter(arrays.values())).dtype), {}
+    for name, values in arrays.items():
+        shifted = values.size - overlap_shift(values.shape)
+        layout, flat, overlap = "contiguous", values.ravel(), 0
+        if np.array_equal(buffer[1:][-values.size :], values.ravel("F")):
+            layout, overlap = "fortran", values.size
+        elif shifted > 0 and np.array_equal(buffer[1:][-shifted:], flat[:shifted]):
+            overlap = shifted
+        placed[name] = replace(pack(values, layout), offset=len(buffer) - overlap)
+        buffer = np.concatenate([buffer, flat[overlap:]])
+    return {name: replace(one, buffer=buffer) for name, one in placed.items()}
 
 
 def overlap_shift(shape: Shape) -> int:

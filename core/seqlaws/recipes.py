@@ -56,10 +56,12 @@ def _lay_out(args: dict[str, Any], recipe: Recipe, *, scripted: bool) -> dict[st
     names = [n for n, value in args.items() if isinstance(value, np.ndarray) and n not in private]
     if layout == "shared":
         for earlier, later in pairwise(name for name in names if is_float(args[name])):
-            if args[earlier].shape == args[later].shape and rng.random() < 0.5:
-                shift = overlap_shift(args[later].shape)
-                flat = np.concatenate([args[earlier].ravel()[shift:], args[later].ravel()[-shift:]])
-                args[later] = flat.reshape(args[later].shape)
+            shape, memory, luck = args[later].shape, args[earlier].ravel(), rng.random()
+            if args[earlier].shape == shape and luck < 0.35:
+                shift = overlap_shift(shape)
+                args[later] = np.append(memory[shift:], args[later].ravel()[-shift:]).reshape(shape)
+            elif args[earlier].shape == shape and luck < 0.7:
+                args[later] = memory.reshape(shape, order="F")
     elif layout == "expanded" or rng.random() < 0.4:
         sure = names[rng.integers(len(names))]
         names = [name for name in names if name == sure or rng.random() < 0.3]

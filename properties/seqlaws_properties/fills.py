@@ -32,7 +32,7 @@ HOLES = (
 LENGTHS = ("full", "ragged", "ragged", "short", "one long", "rising", "falling", "aligned")
 PADDINGS = ("ordinary", "ordinary", "large", "zeros")
 
-LOGIT_KNOBS = {"values": REGIMES, "spike": SPIKES, "holes": HOLES}
+LOGIT_KNOBS = {"values": (*REGIMES, "brink", "brink"), "spike": SPIKES, "holes": HOLES}
 PADDING_KNOBS = {"lengths": LENGTHS, "padding": PADDINGS}
 VOCABULARY_SIZES = (4097, 16_385, 50_000, 70_001)  # past float16's and int16's ranges, and uint16's
 
@@ -103,6 +103,12 @@ class Fill:
                 rise = max(1, shape[-1] // 4)
                 terms = np.where(np.arange(shape[-1]) < rise, shape[-1] / rise - 1, -1.0)
                 return terms * (1 + noise / 16) * min(reach, 1e3)
+            case "brink":  # every exponential fits, and their sum does not; or all but vanish
+                limit = log(
+                    self.pick((self.format.largest, self.within(3.4e38, self.format.largest)))
+                )
+                level = limit - rng.uniform(0.4, 0.95) * log(shape[-1] + 1)
+                return self.pick((1, 1, 1, -1.15)) * min(level, reach / 2) + noise / 16
             case "mixed":  # neighbouring rows that have nothing in common
                 options = [self.rows(shape, self.pick(_ROW_REGIMES), reach) for _ in range(3)]
                 return np.choose(rng.integers(3, size=column), options)

@@ -215,7 +215,7 @@ register(
                 "value_width": Axis("channels in v"),
             },
             knobs={
-                "values": ("ordinary", "ordinary", "aligned", *REGIMES),
+                "values": ("ordinary", "ordinary", "aligned", "brink", *REGIMES),
                 "spike": ("none", "none", *SPIKES),
                 "payload": _PAYLOADS,
                 "operands": (*["separate"] * 10, "v is k", "all one array"),

@@ -45,7 +45,11 @@ register(
         "sampling_probs",
         Space(
             axes={"batch": Axis("rows"), "vocabulary": Axis("tokens", beyond=VOCABULARY_SIZES)},
-            knobs={**LOGIT_KNOBS, "values": (*REGIMES, "ties", "ties", "spread"), **FILTER_KNOBS},
+            knobs={
+                **LOGIT_KNOBS,
+                "values": (*REGIMES, "brink", "ties", "ties", "spread"),
+                **FILTER_KNOBS,
+            },
             work=lambda sizes: Work(3 * sizes["batch"] * sizes["vocabulary"]),
             build=_build,
         ),
