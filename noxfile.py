@@ -1,5 +1,7 @@
 """Every task of the project. Arguments after `--` go to the session's main command."""
 
+import os
+import platform
 import shutil
 from pathlib import Path
 
@@ -82,8 +84,12 @@ def wheel(session: nox.Session) -> None:
 def history(session: nox.Session) -> None:
     """Add the newest commit's timings to the asv history."""
     session.install("-q", *nox.project.dependency_groups(PROJECT, "history"))
-    session.run("asv", "machine", "--yes")
-    session.run("asv", "run", *(session.posargs or ["main^!"]))
+    # Results are committed, so they go under a name that says what the machine is, not whose.
+    cores = str(os.cpu_count())
+    name = f"{platform.system()}-{platform.machine()}-{cores}-cores".lower()
+    traits = ("--os", platform.system(), "--arch", platform.machine(), "--num_cpu", cores)
+    session.run("asv", "machine", "--machine", name, *traits, "--yes")
+    session.run("asv", "run", "--machine", name, *(session.posargs or ["main^!"]))
 
 
 @nox.session

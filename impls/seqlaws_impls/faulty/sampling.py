@@ -126,3 +126,8 @@ def sample_scores_the_filtered_distribution(
     generator = np.random.default_rng(seed)
     draw = _drawing(lambda rows, step: generator.random(rows), filters)
     return walk(decoder, max_length, draw, score=score)
+
+
+@faulty("sampling_probs", "formula")
+def probs_are_not_renormalised_after_top_k(logits: Array, *, top_k: int | None = None) -> Array:
+    return bundled.sampling_probs(logits) * (bundled.sampling_probs(logits, top_k=top_k) > 0)

@@ -133,3 +133,14 @@ def pool_gives_each_tied_maximum_the_whole_gradient(
     real = torch.arange(states.shape[1]) < lengths[:, None]
     is_top = real[..., None] & (states == pooled[:, None])
     return with_gradient_of(pooled, (states * is_top).sum(1))
+
+
+@faulty("softmax", "state", library="torch")
+def softmax_backward_works_in_its_upstream(x: Array) -> Array:
+    probs = bundled.softmax(x.detach())
+
+    def backward(upstream: Array) -> Array:
+        weighted = upstream.contiguous().mul_(probs)
+        return weighted - probs * weighted.sum(-1, keepdim=True)
+
+    return with_backward(probs, x, backward)

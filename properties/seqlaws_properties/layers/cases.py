@@ -93,6 +93,7 @@ register(
             knobs={"values": REGIMES},
             work=lambda n: Work((n["batch"] * n["time"] + n["vocabulary"] / 2) * n["width"]),
             build=_embed,
+            together=("vocabulary", "width"),
         ),
         shapes=lambda case: {"result": (*case["tokens"].shape, case["table"].shape[1])},
         reference=spec.embed,
