@@ -112,6 +112,12 @@ def test_a_counterexample_of_a_newer_format_is_refused(run, write):
     assert "it has format 2" in err
 
 
+def test_a_counterexample_of_an_unknown_operation_is_refused(run, write):
+    text = (Path(__file__).parent / "counterexample_format_1.json").read_text()
+    code, _, err = run("export", write("odd.json", text.replace('"softmax"', '"softmax "')))
+    assert (code, "Did you mean 'softmax'?" in err) == (2, True)
+
+
 def test_skipping_every_valid_case_is_not_a_pass(run, write):
     source = """
     def pool(states, lengths):

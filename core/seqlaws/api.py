@@ -72,7 +72,6 @@ def check_request(
 def replay_request(path: Path) -> tuple[str, Request]:
     """The saved target, and the run that tries the saved law and conformance on the saved input."""
     saved = read_counterexample(path)
-    refuse_unknown([saved.op], [saved.dtype])
     laws = {law_named(saved.law).name, CONFORMANCE}
     settings = Settings("quick", saved.seed, laws=laws, replay=path)
     return saved.target, Request([saved.op], [saved.dtype], settings)

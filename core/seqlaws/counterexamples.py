@@ -15,9 +15,11 @@ import numpy as np
 
 from seqlaws.cases import Case
 from seqlaws.conventions import Conventions
-from seqlaws.dtypes import Values
-from seqlaws.errors import UsageError
+from seqlaws.dtypes import FORMATS, Values
+from seqlaws.errors import UsageError, unknown_name
+from seqlaws.libraries import LIBRARY_MODULES
 from seqlaws.libraries.base import Library
+from seqlaws.operations import OPERATION_NAMES
 from seqlaws.results import COUNTEREXAMPLE_FORMAT, Counterexample, StoredArray, StoredCase
 
 _KINDS: Mapping[str, Any] = {"f": "float", "i": "int", "b": "bool"}
@@ -86,6 +88,13 @@ def read_counterexample(path: Path) -> Counterexample:
                 f"it has format {found}, and this seqlaws reads format {COUNTEREXAMPLE_FORMAT}"
             )
         saved = msgspec.json.decode(text, type=Counterexample)
+        for kind, name, known in (
+            ("operation", saved.op, OPERATION_NAMES),
+            ("dtype", saved.dtype, FORMATS),
+            ("array_library", saved.array_library, LIBRARY_MODULES),
+        ):
+            if name not in known:
+                raise unknown_name(kind, name, known)
         for value in saved.case.args.values():
             if isinstance(value, StoredArray):
                 restore_array(value)  # refuses values that do not fill their shape
