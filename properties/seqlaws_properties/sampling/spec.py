@@ -43,7 +43,8 @@ def cut(case: Case, logits: Values, favoured: Values | None = None) -> Cut:
     distance, error, _ = below_top(scores)
     slack = error + ball.rounding.store * (1 + np.nan_to_num(distance, posinf=0.0))
     lean = 0.0 if favoured is None else np.where(favoured, slack, -slack)
-    order = np.argsort(distance - lean, -1, kind="stable")
+    # Far from zero the spec's own quotients merge logits that differ, so those break the tie.
+    order = np.lexsort((-logits, distance - lean), axis=-1)
     distance, ranked_slack = (np.take_along_axis(part, order, -1) for part in (distance, slack))
 
     fewest = most = np.isfinite(distance).sum(-1, keepdims=True)
