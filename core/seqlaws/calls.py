@@ -17,6 +17,7 @@ from seqlaws.expect import Output, Violation, Witness, expect
 from seqlaws.libraries.base import Library, Pullback
 from seqlaws.operations import Estimates, Operation
 from seqlaws.protocol import Array
+from seqlaws.results import Symptom
 from seqlaws.targets import Target
 
 T = TypeVar("T")
@@ -101,7 +102,7 @@ class Run:
     def result(self) -> Output:
         return self.outputs[0]
 
-    def judge(self, after: Sequence[Case] = (), check: str = "value") -> None:
+    def judge(self, after: Sequence[Case] = (), check: Symptom = "value") -> None:
         """Expect this run to agree with the spec. `after` lists earlier calls that matter."""
         if self.operation.judge:
             return self.operation.judge(self)
@@ -141,9 +142,10 @@ class Call:
         return self._kept[work, case]  # type: ignore[no-any-return]
 
     def __call__(self, case: Case) -> Run:
-        self.tried.append(case)
         run = self.share(Call.afresh, case)
-        self.runs.append(run)
+        if run not in self.runs:  # it was made for an earlier law
+            self.tried.append(case)
+            self.runs.append(run)
         return run
 
     def afresh(
@@ -157,7 +159,7 @@ class Call:
         With autodiff on, the `tracked` inputs are differentiated; by default, all the floats.
         """
         self.tried.append(case)
-        scripted = "decoder" in self.operation.signature.positional
+        scripted = self.operation.signature.is_scripted
         decoder = ScriptedDecoder(case, self.library) if scripted else None
         with self.library.mode(case.dtype, case.autodiff):
             arrays = {

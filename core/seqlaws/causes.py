@@ -19,7 +19,9 @@ def explain(
     """Each broken law's failure. Laws that share a cause share one."""
     causes: list[tuple[Breach, Failure]] = []
     failures: dict[str, Failure] = {}
-    for breach in sorted(breaches, key=partial(_precedence, call)) if seconds else breaches:
+    if seconds and len(breaches) > 1:
+        breaches = sorted(breaches, key=partial(_precedence, call))
+    for breach in breaches:
         shared = (failure for cause, failure in causes if _same_cause(call, cause, breach))
         failure = next(shared, None)
         if failure is None:

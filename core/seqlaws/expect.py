@@ -12,14 +12,14 @@ from numpy.typing import ArrayLike
 from seqlaws.cases import Case
 from seqlaws.dtypes import Values
 from seqlaws.operations import Estimate
-from seqlaws.results import Mismatch
+from seqlaws.results import Mismatch, Symptom
 
 
 @dataclass(frozen=True)
 class Witness:
-    """The calls that show a fault by themselves, and which check shows it (see Reproduction)."""
+    """The calls that show a fault by themselves, and which check shows it."""
 
-    check: str
+    check: Symptom
     cases: tuple[Case, ...]
     details: Mapping[str, Any] = field(default_factory=dict)
 

@@ -33,6 +33,11 @@ class Signature:
     required: tuple[str, ...]  # by keyword, without a default
     options: Mapping[str, Any]  # with their defaults
 
+    @property
+    def is_scripted(self) -> bool:
+        """It takes a decoder, which a case holds as a script."""
+        return "decoder" in self.positional
+
 
 @cache
 def signature_of(op: str) -> Signature:

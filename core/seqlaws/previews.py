@@ -8,6 +8,7 @@ import numpy as np
 from seqlaws.cases import Case
 from seqlaws.decoders import SCRIPT, ScriptedDecoder
 from seqlaws.dtypes import FloatFormat, Values
+from seqlaws.operations import signature_of
 
 _WIDTH = 96
 _MOST_ROWS = 5
@@ -15,7 +16,7 @@ _MOST_ROWS = 5
 
 def preview(case: Case, decoder: ScriptedDecoder | None = None) -> list[str]:
     """The arguments. Of a decoder's script, only the rows that the target reached."""
-    hidden = SCRIPT if "eos_shift" in case.args else ()
+    hidden = SCRIPT if signature_of(case.op).is_scripted else ()
     items = [_item(case, name) for name in case.args if name not in hidden]
     items += [f"{name} is {same}" for name, same in case.aliases.items()]
     if case.autodiff != "idle":

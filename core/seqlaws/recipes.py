@@ -41,7 +41,7 @@ def build(call: Call, recipe: Recipe, dtype: str) -> Case:
             args[name] = None
         elif value is not None:
             args[name] = FORMATS[dtype].snap(value) if is_float(value) else value
-    layouts = _lay_out(args, recipe, scripted="decoder" in operation.signature.positional)
+    layouts = _lay_out(args, recipe, scripted=operation.signature.is_scripted)
     autodiff = recipe.knobs.get("autodiff", "idle")
     return Case(operation.name, dtype, args, conventions, recipe.seed, layouts, aliases, autodiff)
 

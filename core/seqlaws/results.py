@@ -13,6 +13,25 @@ CONFORMANCE = "agrees_with_spec"
 
 Status: TypeAlias = Literal["passed", "failed", "skipped", "expected_failure", "inconclusive"]
 
+# How a fault shows in a few calls, without the laws.
+Symptom: TypeAlias = Literal[
+    "value",  # an element of the last call's result is off
+    "stale",  # the same, when the first call's arrays are overwritten for the second
+    "gradient",  # an element of a gradient is off
+    "gradient_sum",  # its sum over time is
+    "raises",
+    "refusal",  # the call does not raise, and should
+    "form",  # a result's shape or dtype is wrong
+    "modified",  # an input changes
+    "backward_modified",  # an input or an upstream gradient changes in the backward pass
+    "overwritten",  # the second call changes the first one's result
+    "repeatable",  # equal calls differ
+    "search",  # a row's hypotheses are not the only right ones
+    "score",  # a hypothesis has the wrong score
+    "prefix",  # a hypothesis starts as no right one does
+    "recorded",  # the calls give results that only the law can judge
+]
+
 
 class Mismatch(Struct, frozen=True):
     """The worst wrong element. Numbers are text, because JSON has no NaN or infinity."""
@@ -48,22 +67,9 @@ class StoredCase(Struct, frozen=True):
 
 
 class Reproduction(Struct, frozen=True):
-    """Calls that show a fault without the laws, and the check that shows it.
+    """Calls that show a fault without the laws, and the check that shows it."""
 
-    value            an element of the last call's result is off
-    stale            the same, when the first call's arrays are overwritten for the second
-    gradient         an element of a gradient is off; gradient_sum: of its sum over time
-    raises, refusal  the call raises; or it does not, and should
-    form             a result's shape or dtype is wrong
-    modified         an input changes; backward_modified: or an upstream gradient does
-    overwritten      the second call changes the first one's result
-    repeatable       equal calls differ
-    search           a row's hypotheses are not the only right ones
-    score, prefix    a hypothesis has the wrong score; or a start that no right one has
-    recorded         the calls give results that only the law can judge
-    """
-
-    check: str
+    check: Symptom
     calls: list[StoredCase]
     mismatch: Mismatch | None
     details: dict[str, Any]
@@ -76,7 +82,7 @@ class Failure(Struct, frozen=True):
     statement: str
     message: str
     mismatch: Mismatch | None
-    check: str  # as in Reproduction
+    check: Symptom
     shown_input: list[str]
     boundary: list[str]
     holds_in: list[str]  # the dtypes in which the same recipe holds

@@ -50,7 +50,7 @@ def standalone_script(saved: Counterexample) -> str:
 
 def _arguments(saved: Counterexample, call: StoredCase) -> list[tuple[str, str]]:
     """The source text of each argument. A decoder's script stays in plain lists."""
-    listed = SCRIPT if "decoder" in signature_of(saved.op).positional else ()
+    listed = SCRIPT if signature_of(saved.op).is_scripted else ()
     arrays = {name: value for name, value in call.args.items() if isinstance(value, StoredArray)}
     texts = _arrays(saved.array_library, {n: a for n, a in arrays.items() if n not in listed})
     texts |= _arrays("python", {n: a for n, a in arrays.items() if n in listed})

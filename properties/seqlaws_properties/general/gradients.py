@@ -12,6 +12,7 @@ from seqlaws.dtypes import Values, is_float
 from seqlaws.expect import Witness, expect, held, require
 from seqlaws.laws import law
 from seqlaws.operations import Estimate, Estimates
+from seqlaws.results import Symptom
 from seqlaws_properties.balls import GRADIENT_SAFETY, rounding_for
 from seqlaws_properties.general.across_calls import expect_inputs_intact
 from seqlaws_properties.general.batches import PADDED
@@ -29,7 +30,7 @@ class Backward:
     given: Mapping[str, Any]  # the upstream gradients as the target got them
     details: Mapping[str, Any]
 
-    def witness(self, name: str, check: str = "gradient") -> Witness:
+    def witness(self, name: str, check: Symptom = "gradient") -> Witness:
         return Witness(check, (self.run.case,), {**self.details, "input": name})
 
 
