@@ -8,9 +8,8 @@ import os
 import pytest
 
 import seqlaws
-from seqlaws.operations import OPERATION_NAMES
-from seqlaws.targets import installed_backends
-from seqlaws_reports.terminal import causes, failure_lines
+from seqlaws.names import OPERATION_NAMES, installed_backends
+from seqlaws_reports.summary import causes, failure_lines
 
 
 @pytest.mark.parametrize("op", OPERATION_NAMES)

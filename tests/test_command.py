@@ -135,7 +135,7 @@ def test_skipping_every_valid_case_is_not_a_pass(run, write):
     ("body", "message"),
     [
         ("import os; os._exit(0)", "ended the process with exit code 0"),
-        ("import os, signal; os.kill(os.getpid(), signal.SIGKILL)", "with signal 9"),
+        ("import os, signal; os.kill(os.getpid(), signal.SIGKILL)", "with SIGKILL"),
         ("import time; time.sleep(60)", "gave no answer within 1 s"),
         ("raise SystemExit(0)", "raised SystemExit"),
         ("raise ValueError('[bold]x[/nothing]')", "ValueError: [bold]x[/nothing]"),

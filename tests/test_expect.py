@@ -4,7 +4,7 @@ from math import inf, nan
 
 import pytest
 
-from seqlaws.expect import Violation, expect, gathering
+from seqlaws.expectations import Violation, expect, gathering
 from seqlaws.trials import quietly
 
 

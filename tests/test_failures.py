@@ -11,7 +11,7 @@ import seqlaws
 from seqlaws.counterexamples import read_counterexample
 from seqlaws.profiles import PROFILES
 from seqlaws_impls import numpy as bundled
-from seqlaws_reports.terminal import causes, failure_lines
+from seqlaws_reports.summary import causes, failure_lines
 
 SAVED_BY_FORMAT_1 = Path(__file__).parent / "counterexample_format_1.json"
 

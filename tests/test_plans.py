@@ -9,7 +9,7 @@ from seqlaws.api import open_target
 from seqlaws.calls import Call
 from seqlaws.laws import operation
 from seqlaws.layouts import LAYOUTS, pack, pack_all
-from seqlaws.operations import OPERATION_NAMES
+from seqlaws.names import OPERATION_NAMES
 from seqlaws.plans import planned, rungs
 from seqlaws.profiles import PROFILES
 from seqlaws.recipes import build, knobs_for

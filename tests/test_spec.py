@@ -15,7 +15,7 @@ from seqlaws.decoders import ScriptedDecoder
 from seqlaws.dtypes import is_float
 from seqlaws.laws import operation
 from seqlaws.libraries import open_library
-from seqlaws.operations import OPERATION_NAMES
+from seqlaws.names import OPERATION_NAMES
 from seqlaws.recipes import build, knobs_for
 from seqlaws.targets import describe
 from seqlaws_properties.search import beam, scoring

@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 
 from seqlaws.dtypes import FORMATS
-from seqlaws.operations import OPERATION_NAMES
-from seqlaws.runner import Settings, check_unit
+from seqlaws.names import OPERATION_NAMES
+from seqlaws.requests import Settings
+from seqlaws.runner import check_unit
 from seqlaws.targets import describe
 from seqlaws_impls import numpy as bundled
 

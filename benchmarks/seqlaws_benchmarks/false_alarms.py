@@ -11,10 +11,12 @@ import click
 from rich.console import Console
 from rich.progress import track
 
+from seqlaws.names import installed_backends
+from seqlaws.requests import Settings, Unit
 from seqlaws.results import CONFORMANCE, RESULTS_FORMAT, Report, Result
-from seqlaws.runner import Settings, check_unit
-from seqlaws.selection import Unit, select
-from seqlaws.targets import Target, describe, installed_backends, load
+from seqlaws.runner import check_unit
+from seqlaws.selection import select
+from seqlaws.targets import Target, describe, load
 from seqlaws_impls.gallery import unusual_entries
 from seqlaws_reports.terminal import print_report
 

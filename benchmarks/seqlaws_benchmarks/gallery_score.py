@@ -10,8 +10,9 @@ import click
 
 from seqlaws.laws import all_laws
 from seqlaws.profiles import PROFILES
+from seqlaws.requests import Settings
 from seqlaws.results import CONFORMANCE, Result
-from seqlaws.runner import Settings, check_unit
+from seqlaws.runner import check_unit
 from seqlaws.targets import describe
 from seqlaws_benchmarks.plain_methods import comparable, plain_hypothesis, random_allclose
 from seqlaws_impls.gallery import Entry, faulty_entries, unusual_entries

@@ -9,11 +9,30 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from seqlaws.api import check, replay
+    from seqlaws.calls import Call
+    from seqlaws.cases import Case
     from seqlaws.errors import UsageError
+    from seqlaws.expectations import expect, expect_same, require
+    from seqlaws.expected import ExpectedFailure
+    from seqlaws.own_laws import law
     from seqlaws.results import Report, Result
     from seqlaws.targets import load
 
-__all__ = ["Report", "Result", "UsageError", "check", "load", "replay"]
+__all__ = [
+    "Call",
+    "Case",
+    "ExpectedFailure",
+    "Report",
+    "Result",
+    "UsageError",
+    "check",
+    "expect",
+    "expect_same",
+    "law",
+    "load",
+    "replay",
+    "require",
+]
 
 _HOMES = {
     "check": "api",
@@ -22,6 +41,13 @@ _HOMES = {
     "Report": "results",
     "Result": "results",
     "UsageError": "errors",
+    "ExpectedFailure": "expected",
+    "law": "own_laws",
+    "Call": "calls",
+    "Case": "cases",
+    "expect": "expectations",
+    "expect_same": "expectations",
+    "require": "expectations",
 }
 
 

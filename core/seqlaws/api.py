@@ -1,34 +1,22 @@
-"""Checking and replaying, for Python callers and for the command alike."""
+"""Checking and replaying in the calling process."""
 
-import operator
-import secrets
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from seqlaws.counterexamples import library_versions, read_counterexample
-from seqlaws.errors import unknown_name
+from seqlaws.counterexamples import read_counterexample
+from seqlaws.expected import ExpectedFailure, listed
 from seqlaws.laws import law_named
-from seqlaws.profiles import PROFILES
-from seqlaws.results import CONFORMANCE, RESULTS_FORMAT, Report, Result
-from seqlaws.runner import Settings, check_unit
-from seqlaws.selection import Selection, Unit, refuse_unknown, refuse_unmet, select
-from seqlaws.targets import Target, describe, installed_backends, load
-from seqlaws.workers import start_workers
-
-STORE = Path(".seqlaws")
-
-
-@dataclass(frozen=True)
-class Request:
-    """A run, less its targets. None asks for every operation or dtype."""
-
-    ops: Sequence[str] | None
-    dtypes: Sequence[str] | None
-    settings: Settings
+from seqlaws.names import refuse_unknown
+from seqlaws.own_laws import load_laws
+from seqlaws.requests import STORE, Request, Settings
+from seqlaws.results import CONFORMANCE, Report
+from seqlaws.runner import check_unit
+from seqlaws.runs import chosen_seed, known_profile, refuse_unmet, report_of
+from seqlaws.selection import select
+from seqlaws.targets import Target, describe, load
 
 
 def check(
@@ -39,13 +27,24 @@ def check(
     profile: str = "default",
     seed: int | None = None,
     store: str | PathLike[str] | None = STORE,
+    expected_failures: Sequence[ExpectedFailure] = (),
 ) -> Report:
     """Check a TARGET, or a backend itself, in this process.
 
     Counterexamples are kept in the folder `store` and tried first next time; None keeps none.
     Raises UsageError if the target does not load or an argument makes no sense.
     """
-    return run_here(target, check_request(ops, dtypes, profile, seed, store))
+    ops, dtypes = (None if names is None else listed(names) for names in (ops, dtypes))
+    refuse_unknown(ops, dtypes)
+    for entry in expected_failures:
+        refuse_unknown(listed(entry.op), listed(entry.dtype))
+        for name in listed(entry.law):
+            law_named(name)
+    folder = None if store is None else Path(store)
+    settings = Settings(
+        known_profile(profile), chosen_seed(seed), folder, expected=expected_failures
+    )
+    return run_here(target, Request(ops, dtypes, settings))
 
 
 def replay(file: str | PathLike[str], target: Any = None) -> Report:
@@ -54,57 +53,21 @@ def replay(file: str | PathLike[str], target: Any = None) -> Report:
     return run_here(name if target is None else target, request)
 
 
-def check_request(
-    ops: Sequence[str] | None,
-    dtypes: Sequence[str] | None,
-    profile: str,
-    seed: int | None,
-    store: str | PathLike[str] | None,
-) -> Request:
-    ops, dtypes = ([names] if isinstance(names, str) else names for names in (ops, dtypes))
-    refuse_unknown(ops, dtypes)
-    if profile not in PROFILES:
-        raise unknown_name("profile", profile, PROFILES)
-    chosen = secrets.randbelow(10**6) if seed is None else operator.index(seed)
-    return Request(ops, dtypes, Settings(profile, chosen, None if store is None else Path(store)))
-
-
-def replay_request(path: Path) -> tuple[str, Request]:
+def replay_request(path: Path, law_files: tuple[str, ...] = ()) -> tuple[str, Request]:
     """The saved target, and the run that tries the saved law and conformance on the saved input."""
     saved = read_counterexample(path)
+    load_laws(law_files)
     laws = {law_named(saved.law).name, CONFORMANCE}
-    settings = Settings("quick", saved.seed, laws=laws, replay=path)
+    settings = Settings("quick", saved.seed, laws=laws, replay=path, law_files=law_files)
     return saved.target, Request([saved.op], [saved.dtype], settings)
 
 
 def run_here(target: Any, request: Request) -> Report:
     described, settings = open_target(target), request.settings
     selection = select(described, request.ops, request.dtypes)
-    refuse_unmet([selection], request.ops, request.dtypes)
+    refuse_unmet([selection], request)
     results = {u: check_unit(described, u.op, u.dtype, settings) for u in selection.units}
-    return _report([selection], results, settings)
-
-
-def run_in_workers(
-    names: Sequence[str],
-    request: Request,
-    *,
-    jobs: int,
-    timeout: float,
-    progress: Callable[[int, int], None] = lambda done, total: None,
-) -> Report:
-    """Check TARGETs in worker processes; with none, the bundled backends that are installed."""
-    results: dict[Unit, list[Result]] = {}
-    with start_workers(jobs, timeout) as workers:
-        names = list(dict.fromkeys(names or installed_backends()))
-        selections = [workers.select(name, request.ops, request.dtypes) for name in names]
-        refuse_unmet(selections, request.ops, request.dtypes)
-        units = [unit for selection in selections for unit in selection.units]
-        progress(0, len(units))
-        for unit, found in workers.run(units, request.settings):
-            results[unit] = found
-            progress(len(results), len(units))
-    return _report(selections, results, request.settings)
+    return report_of([selection], results, settings)
 
 
 def open_target(target: Any) -> Target:
@@ -121,16 +84,3 @@ def _name_of(backend: Any) -> str:
     if hasattr(backend, "__qualname__"):
         return f"{backend.__module__}:{backend.__qualname__}"
     return f"<{type(backend).__name__} object>"
-
-
-def _report(
-    selections: Sequence[Selection], results: Mapping[Unit, list[Result]], settings: Settings
-) -> Report:
-    return Report(
-        format=RESULTS_FORMAT,
-        seed=settings.seed,
-        profile=settings.profile,
-        versions=library_versions(*(selection.array_library for selection in selections)),
-        results=[r for selection in selections for unit in selection.units for r in results[unit]],
-        unchecked=[note for selection in selections for note in selection.unchecked],
-    )

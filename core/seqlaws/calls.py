@@ -13,7 +13,8 @@ import numpy as np
 from seqlaws.cases import Case
 from seqlaws.decoders import SCRIPT, ScriptedDecoder
 from seqlaws.dtypes import Shape, Values, is_float
-from seqlaws.expect import Output, Violation, Witness, expect
+from seqlaws.errors import one_line
+from seqlaws.expectations import Output, Violation, Witness, expect
 from seqlaws.libraries.base import Library, Pullback
 from seqlaws.operations import Estimates, Operation
 from seqlaws.protocol import Array
@@ -32,6 +33,12 @@ class Unsupported(Exception):
 
 class Raised(Violation):
     """The target raised any other exception."""
+
+
+class Killed(Exception):
+    """This call hung or ended its process when it was last made. No law may catch this."""
+
+    witness: Witness | None = None
 
 
 @dataclass(eq=False)
@@ -208,7 +215,10 @@ class Call:
             with self.watch():
                 yield
         except NotImplementedError as error:
-            raise Unsupported(str(error)) from error
+            raise Unsupported(one_line(str(error))) from error
+        except Killed as killed:
+            killed.witness = witness
+            raise
         except (Exception, SystemExit) as error:
             raise Raised(_describe(error), witness=witness) from error
 
@@ -220,10 +230,9 @@ def _describe(error: BaseException) -> str:
     ]
     own = [frame for frame in frames if "site-packages" not in frame.filename] or frames
     where = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
-    text = " ".join(str(error).split())
-    return f"raised {type(error).__name__}: {text[:200]}{where}"
+    return f"raised {type(error).__name__}: {one_line(str(error), 200)}{where}"
 
 
 def _brief(value: object) -> str:
-    text = " ".join(repr(value).split())
+    text = one_line(repr(value))
     return text if len(text) <= 80 else f"{text[:77]}..."

@@ -10,7 +10,7 @@ from seqlaws.plans import cost, fit
 from seqlaws.recipes import build
 from seqlaws.results import CONFORMANCE, Failure
 
-_WRONG_NUMBERS = ("value", "stale", "gradient", "search", "score", "prefix", "recorded")
+_WRONG_NUMBERS = {"value", "stale", "gradient", "search", "score", "prefix", "best", "recorded"}
 
 
 def explain(
@@ -54,5 +54,11 @@ def _same_cause(call: Call, cause: Breach, other: Breach) -> bool:
     if cause.witness.check == other.witness.check:
         return True
     # A wrong result breaks the laws that build on it too, such as that of the gradient.
-    builds_on_it = cause.law.name == CONFORMANCE and other.witness.check in _WRONG_NUMBERS
+    builds_on_it = cause.law.name == CONFORMANCE and can_follow(cause, other)
     return builds_on_it and rerun(call, cause, other.case) is not None
+
+
+def can_follow(cause: Breach, other: Breach) -> bool:
+    """A wrong number can lead to others, but a malformed result or an exception cannot."""
+    symptoms = {cause.witness.check, other.witness.check}
+    return len(symptoms) == 1 or symptoms <= _WRONG_NUMBERS

@@ -1,34 +1,25 @@
 """Counterexamples on disk: versioned JSON, one file for each target, operation, dtype and law."""
 
-import platform
 import re
-import sys
 from collections.abc import Mapping
-from importlib.metadata import version
 from math import isfinite
 from pathlib import Path
 from typing import Any
 from zlib import crc32
 
-import msgspec
 import numpy as np
 
 from seqlaws.cases import Case
 from seqlaws.conventions import Conventions
 from seqlaws.dtypes import FORMATS, Values
 from seqlaws.errors import UsageError, unknown_name
+from seqlaws.files import read_versioned
 from seqlaws.libraries import LIBRARY_MODULES
 from seqlaws.libraries.base import Library
-from seqlaws.operations import OPERATION_NAMES
+from seqlaws.names import OPERATION_NAMES
 from seqlaws.results import COUNTEREXAMPLE_FORMAT, Counterexample, StoredArray, StoredCase
 
 _KINDS: Mapping[str, Any] = {"f": "float", "i": "int", "b": "bool"}
-
-
-def library_versions(*array_libraries: str) -> dict[str, str]:
-    loaded = [name for name in ("torch", "jax", "scipy") if name in sys.modules]
-    names = {"seqlaws", "hypothesis", "numpy", *array_libraries, *loaded} - {"python"}
-    return {"python": platform.python_version()} | {name: version(name) for name in sorted(names)}
 
 
 def store_array(values: Values, layout: str = "contiguous") -> StoredArray:
@@ -75,19 +66,9 @@ def saved_for(store: Path, target: str, op: str, dtype: str) -> list[Path]:
     return sorted(_folder(store, target).glob(f"{op}-{dtype}-*.json"))
 
 
-class _Header(msgspec.Struct):
-    format: int
-
-
 def read_counterexample(path: Path) -> Counterexample:
+    saved = read_versioned(path, Counterexample, COUNTEREXAMPLE_FORMAT, "the counterexample")
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        found = msgspec.json.decode(text, type=_Header).format
-        if found != COUNTEREXAMPLE_FORMAT:
-            raise ValueError(
-                f"it has format {found}, and this seqlaws reads format {COUNTEREXAMPLE_FORMAT}"
-            )
-        saved = msgspec.json.decode(text, type=Counterexample)
         for kind, name, known in (
             ("operation", saved.op, OPERATION_NAMES),
             ("dtype", saved.dtype, FORMATS),
@@ -98,6 +79,6 @@ def read_counterexample(path: Path) -> Counterexample:
         for value in saved.case.args.values():
             if isinstance(value, StoredArray):
                 restore_array(value)  # refuses values that do not fill their shape
-    except (OSError, ValueError, msgspec.MsgspecError) as error:
+    except ValueError as error:
         raise UsageError(f"cannot read the counterexample {path}: {error}") from error
     return saved

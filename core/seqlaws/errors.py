@@ -1,4 +1,4 @@
-"""Errors that leave a run without a verdict."""
+"""Errors that leave a run without a verdict, and the wording of messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -14,3 +14,12 @@ def unknown_name(kind: str, name: object, known: Iterable[object]) -> UsageError
     nearest = get_close_matches(str(name), choices, n=1)
     hint = f" Did you mean {choices[nearest[0]]!r}?" if nearest else ""
     return UsageError(f"unknown {kind}: {name!r}.{hint} Choose from: {', '.join(choices)}")
+
+
+def printable(text: str) -> str:
+    """Foreign text, with whatever could steer a terminal or break XML spelt out as an escape."""
+    return "".join(one if one.isprintable() or one == "\n" else ascii(one)[1:-1] for one in text)
+
+
+def one_line(text: str, most: int = 300) -> str:
+    return printable(" ".join(text[: 10 * most].split())[:most])

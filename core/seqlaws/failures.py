@@ -11,14 +11,15 @@ from seqlaws.calls import Call
 from seqlaws.cases import Case, InvalidCase, Recipe
 from seqlaws.conventions import departures
 from seqlaws.counterexamples import (
-    library_versions,
     path_for,
     store_array,
     store_case,
 )
 from seqlaws.errors import UsageError
-from seqlaws.expect import Violation, Witness
+from seqlaws.expectations import Violation, Witness
 from seqlaws.files import write_atomically
+from seqlaws.heat_maps import heat_map
+from seqlaws.installed import library_versions
 from seqlaws.laws import Law
 from seqlaws.previews import preview
 from seqlaws.recipes import build
@@ -31,7 +32,7 @@ _MOST_RECORDED_CALLS = 4
 
 @dataclass(frozen=True)
 class Breach:
-    """A law broken on a case. A saved case has no recipe, but may know its boundary already."""
+    """A law broken on a case. A saved case has no recipe, but may have been diagnosed before."""
 
     law: Law
     case: Case
@@ -40,7 +41,7 @@ class Breach:
     witnessed: Violation  # the violation that the witness shows
     shown_input: list[str]
     recipe: Recipe | None = None
-    boundary: Boundary | None = None
+    known: Failure | None = None
 
 
 def breach_of(call: Call, law: Law, case: Case, violation: Violation) -> Breach:
@@ -95,7 +96,8 @@ def rerun(call: Call, breach: Breach, case: Case) -> Breach | None:
 def diagnose(call: Call, breach: Breach, seconds: float) -> tuple[Breach, Failure]:
     """Shrink a breach, and say where it starts and what might explain it."""
     shrinker = Shrinker(call, breach.law, breach.case.dtype, breach.violation, seconds)
-    boundary, declare = breach.boundary or Boundary(), None
+    known, first, declare = breach.known, breach.violation, None
+    boundary = Boundary(known.boundary, known.holds_in) if known else Boundary()
     if seconds and rerun(call, breach, breach.case) is None:
         boundary.findings = ["did not fail again on this input: earlier calls or chance matter"]
     elif seconds:
@@ -117,6 +119,9 @@ def diagnose(call: Call, breach: Breach, seconds: float) -> tuple[Breach, Failur
         holds_in=boundary.holds_in,
         declare=declare and departures(call.target.conventions) | declare,
         saved=None,
+        heat_map=known.heat_map
+        if known
+        else heat_map(breach.violation) or heat_map(first, shrunk=False),
     )
     return breach, failure
 

@@ -10,8 +10,9 @@ from typing import TypeAlias
 from seqlaws.calls import Call
 from seqlaws.cases import Case
 from seqlaws.dtypes import FORMATS
-from seqlaws.errors import unknown_name
-from seqlaws.operations import OPERATION_NAMES, Operation
+from seqlaws.errors import UsageError, unknown_name
+from seqlaws.names import OPERATION_NAMES
+from seqlaws.operations import Operation
 from seqlaws.results import CONFORMANCE
 
 Check: TypeAlias = Callable[[Call, Case], None]
@@ -53,6 +54,8 @@ def law(
     def add(check: Check) -> Check:
         statement = (inspect.getdoc(check) or "").partition("\n")[0]
         name = check.__name__
+        if name in _laws and _laws[name].check.__module__ != check.__module__:
+            raise UsageError(f"there is already a law called {name}")
         _laws[name] = Law(name, statement, ops or OPERATION_NAMES, check, when, every, dtypes)
         return check
 

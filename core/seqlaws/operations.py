@@ -13,8 +13,6 @@ from seqlaws.protocol import Backend
 if TYPE_CHECKING:
     from seqlaws.calls import Run
 
-OPERATION_NAMES = tuple(name for name in vars(Backend) if not name.startswith("_"))
-
 
 class Estimate(NamedTuple):
     """The exact result, and how far from it each element may be. An infinite allowance frees it."""

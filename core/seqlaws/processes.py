@@ -7,73 +7,122 @@ code of 0 for a clean retirement and wait for the answer for ever.
 import os
 import signal
 import sys
+import threading
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
-from multiprocessing import get_context
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from ctypes import c_int64
+from multiprocessing import get_context, parent_process
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar
+
+import psutil
 
 from seqlaws.errors import UsageError
 
 T = TypeVar("T")
 
+_POLL_SECONDS = 0.05
+
+# Counts each entry into a watched stretch and each exit, so it is odd inside one. In a worker it
+# is replaced by memory that the parent shares.
+_crossings = c_int64()
+
 
 class Died(Exception):
     """The process ended during a call. The message says how."""
+
+    def __init__(self, how: str, crossings: int) -> None:
+        super().__init__(how)
+        self.stretch = crossings // 2 if crossings % 2 else None  # the watched one, from 0
+
+
+@contextmanager
+def watched() -> Iterator[None]:
+    """In a worker, a stretch of foreign code, to which the time limit applies."""
+    _crossings.value += 1
+    try:
+        yield
+    finally:
+        _crossings.value += 1
 
 
 class Process:
     """Starts on its first call, and again on the first after it died or was stopped."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_bytes: float) -> None:
+        self._most_bytes = most_bytes
+        self._crossings = get_context("spawn").RawValue(c_int64)
         self._running: tuple[BaseProcess, Connection] | None = None
         self._is_closed = False
+        self._lock = threading.Lock()  # another thread may close it at any time
 
-    def call(self, function: Callable[..., T], *arguments: Any, limit: float | None = None) -> T:
+    def call(self, function: Callable[..., T], *arguments: Any, timeout: float) -> T:
+        """`function(*arguments)` in the process. Each watched stretch may take `timeout`."""
         process, pipe = self._running or self._start()
-        pipe.send((function, arguments))
-        answered = wait([pipe, process.sentinel], limit)
-        with suppress(EOFError, ConnectionError):
-            if pipe in answered:
+        self._crossings.value = 0
+        excess = None
+        with suppress(EOFError, ConnectionError, psutil.NoSuchProcess):
+            pipe.send((function, arguments))
+            excess = self._wait(process, pipe, timeout)
+            if not excess and pipe.poll():
                 error, result = pipe.recv()
                 if error:
                     raise error
                 return result  # type: ignore[no-any-return]
-        process.join(5 if answered else 0)
+        process.join(0 if excess else 5)
         self.stop()
-        if not answered:
-            raise Died(f"took over {limit:g} s")
         code = process.exitcode or 0
-        how = f"signal {-code}" if code < 0 else f"exit code {code}"
-        raise Died(f"ended the process with {how}")
+        how = signal.Signals(-code).name if -code in set(signal.Signals) else f"exit code {code}"
+        raise Died(excess or f"ended the process with {how}", self._crossings.value)
+
+    def _wait(self, process: BaseProcess, pipe: Connection, timeout: float) -> str | None:
+        """Until there is an answer, an ending or a limit exceeded, which is then described."""
+        # Polls are counted, not the clock, so that a suspended run does not time out on waking.
+        seen, polls, usage = 0, 0, psutil.Process(process.pid)
+        while not wait([pipe, process.sentinel], _POLL_SECONDS):
+            now = self._crossings.value
+            seen, polls = now, polls + 1 if now == seen else 0
+            if now % 2 and polls * _POLL_SECONDS >= timeout:
+                return f"gave no answer within {timeout:g} s"
+            if now % 2 and usage.memory_info().rss > self._most_bytes:
+                return f"used more than {self._most_bytes / 2**30:.3g} GiB of memory"
+        return None
+
+    def _start(self) -> tuple[BaseProcess, Connection]:
+        with self._lock:
+            if self._is_closed:
+                raise RuntimeError("the run is over")
+            context = get_context("spawn")
+            pipe, far_end = context.Pipe()
+            process = context.Process(target=_serve, args=[far_end, self._crossings])
+            process.start()
+            far_end.close()
+            self._running = process, pipe
+            return self._running
+
+    def stop(self) -> None:
+        with self._lock:
+            running, self._running = self._running, None
+            if running:
+                with suppress(psutil.NoSuchProcess):
+                    for child in psutil.Process(running[0].pid).children(recursive=True):
+                        child.kill()
+                running[0].kill()
+                running[0].join()
 
     def close(self) -> None:
         self._is_closed = True
         self.stop()
 
-    def _start(self) -> tuple[BaseProcess, Connection]:
-        if self._is_closed:
-            raise RuntimeError("the run is over")
-        context = get_context("spawn")
-        pipe, far_end = context.Pipe()
-        process = context.Process(target=_serve, args=[far_end])
-        process.start()
-        far_end.close()
-        self._running = process, pipe
-        return self._running
 
-    def stop(self) -> None:
-        running, self._running = self._running, None
-        if running:
-            running[0].kill()
-            running[0].join()
-
-
-def _serve(pipe: Connection) -> None:
+def _serve(pipe: Connection, crossings: c_int64) -> None:
+    global _crossings
+    _crossings = crossings
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C does
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what a target prints is not the report
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     with suppress(EOFError):
         while True:
             function, arguments = pipe.recv()
@@ -83,5 +132,12 @@ def _serve(pipe: Connection) -> None:
                 answer = error, None
             except Exception:
                 answer = RuntimeError(f"in a worker:\n{traceback.format_exc()}"), None
-            sys.stdout.flush()
+            with suppress(ValueError):  # the target may have closed it
+                sys.stdout.flush()
             pipe.send(answer)
+
+
+def _end_with_parent() -> None:
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)

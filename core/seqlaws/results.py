@@ -10,6 +10,9 @@ COUNTEREXAMPLE_FORMAT = 1
 
 # The law without which an operation has no verdict.
 CONFORMANCE = "agrees_with_spec"
+# A whole model's results go under this operation. Without one of these laws it has no verdict.
+MODEL = "model"
+_DECISIVE = (CONFORMANCE, "cached_steps_equal_full_pass", "copy_agrees_with_original")
 
 Status: TypeAlias = Literal["passed", "failed", "skipped", "expected_failure", "inconclusive"]
 
@@ -29,6 +32,7 @@ Symptom: TypeAlias = Literal[
     "search",  # a row's hypotheses are not the only right ones
     "score",  # a hypothesis has the wrong score
     "prefix",  # a hypothesis starts as no right one does
+    "best",  # a row's first hypothesis is not the only right one
     "recorded",  # the calls give results that only the law can judge
 ]
 
@@ -48,6 +52,18 @@ class Mismatch(Struct, frozen=True):
     def allowances_apart(self) -> float:
         error, allowance = abs(float(self.got) - float(self.expected)), float(self.allowance)
         return error / allowance if allowance and error == error else float("inf")
+
+
+class HeatMap(Struct, frozen=True):
+    """How many allowances off each part of a wrong output is; 0 where it is right.
+
+    Columns run along the last axis that is longer than 1, and rows along the others. A cell that
+    covers several elements holds the worst.
+    """
+
+    shape: list[int]
+    cells: list[list[float]]
+    shrunk: bool  # False where the shrunk output has one element, and the first found is mapped
 
 
 class StoredArray(Struct, frozen=True):
@@ -89,6 +105,7 @@ class Failure(Struct, frozen=True):
     declare: dict[str, Any] | None  # conventions under which it would hold
     saved: str | None  # the counterexample's file
     unsaved: str = ""  # or why it could not be written
+    heat_map: HeatMap | None = None
 
 
 class Counterexample(Struct, frozen=True):
@@ -121,6 +138,11 @@ class Result(Struct, frozen=True):
     worst: float = 0.0  # the largest error that passed, in allowances
     note: str = ""
     failure: Failure | None = None
+    reason: str = ""  # why it was expected to fail, whether or not it did
+
+    def __post_init__(self) -> None:
+        if self.status == "failed" and self.failure is None:
+            raise ValueError("a failed result must hold its failure")
 
 
 class Unchecked(Struct, frozen=True):
@@ -130,6 +152,16 @@ class Unchecked(Struct, frozen=True):
     what: str
 
 
+class Shard(Struct, frozen=True):
+    index: int  # from 1
+    count: int
+    run: str  # equal among the shards of one run
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.index <= self.count:
+            raise ValueError(f"there is no shard {self.index}/{self.count}")
+
+
 class Report(Struct, frozen=True):
     format: int
     seed: int
@@ -137,6 +169,9 @@ class Report(Struct, frozen=True):
     versions: dict[str, str]
     results: list[Result]
     unchecked: list[Unchecked]
+    shard: Shard | None = None
+    partial: bool = False  # the run was interrupted
+    other_seeds: list[int] = []
 
     @property
     def failures(self) -> list[Result]:
@@ -147,15 +182,28 @@ class Report(Struct, frozen=True):
         """Each (target, operation) that neither failed nor was ever seen to give a right result."""
         decided: dict[tuple[str, str], bool] = defaultdict(bool)
         for result in self.results:
-            conforms = result.law == CONFORMANCE and result.status == "passed"
-            decided[result.target, result.op] |= conforms or result.status == "failed"
+            is_judged = result.status in ("passed", "expected_failure")
+            decided[result.target, result.op] |= result.status == "failed" or (
+                is_judged and result.law in _DECISIVE
+            )
         return [key for key, has_verdict in decided.items() if not has_verdict]
+
+    @property
+    def no_longer_failing(self) -> list[tuple[str, str, str]]:
+        """Each (target, operation, reason) that was expected to fail, and held."""
+        statuses: dict[tuple[str, str, str], set[Status]] = defaultdict(set)
+        for result in self.results:
+            if result.reason and not self.shard and not self.partial:
+                statuses[result.target, result.op, result.reason].add(result.status)
+        return [
+            k for k, seen in statuses.items() if "passed" in seen and "expected_failure" not in seen
+        ]
 
     @property
     def exit_code(self) -> int:
         if self.failures:
             return 1
-        return 2 if self.undecided or not self.results else 0
+        return 2 if self.partial or self.undecided or not self.results else 0
 
     @property
     def passed(self) -> bool:

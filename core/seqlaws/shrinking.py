@@ -9,7 +9,7 @@ from typing import Any
 from seqlaws.calls import Call, Raised
 from seqlaws.cases import Case, Recipe
 from seqlaws.conventions import CONVENTIONS, usual_values
-from seqlaws.expect import Violation
+from seqlaws.expectations import Violation
 from seqlaws.laws import Law, law_named
 from seqlaws.plans import cost, planned, rungs
 from seqlaws.profiles import PROFILES
@@ -34,7 +34,7 @@ class Shrinker:
         self.call, self.law, self.dtype = call, law, dtype
         self.knobs, self.axes = knobs_for(call), call.operation.space.axes
         self.seconds, self.deadline = seconds, 0.0
-        self.raised = isinstance(found, Raised)
+        self.sort = _sort_of(found)
 
     def _allow(self, share: float) -> None:
         self.deadline = monotonic() + share * self.seconds
@@ -43,9 +43,8 @@ class Shrinker:
         return monotonic() < self.deadline
 
     def _fails(self, case: Case) -> bool:
-        # A wrong result must not shrink into an exception, which is another fault, nor back.
         violation = fresh_trial(self.call, self.law, case).violation
-        return violation is not None and isinstance(violation, Raised) == self.raised
+        return violation is not None and _sort_of(violation) == self.sort
 
     def _reseeded(self, recipe: Recipe) -> Iterator[Recipe]:
         """Other sizes mean other numbers, so one quiet try does not show that a recipe holds."""
@@ -180,6 +179,13 @@ class Shrinker:
         recipes = islice(planned(call, self.dtype, PROFILES["default"], case.seed), 100)
         cases = (build(call, recipe, self.dtype) for recipe in recipes)
         return not any(fresh_trial(call, conformance, other).violation for other in cases)
+
+
+def _sort_of(violation: Violation) -> str:
+    """These are three faults, and none may shrink into another."""
+    if isinstance(violation, Raised):
+        return "raised"
+    return "malformed" if violation.witness and violation.witness.check == "form" else "wrong"
 
 
 def _sized(recipe: Recipe, name: str, size: int) -> Recipe:

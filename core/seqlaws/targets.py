@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from importlib import import_module
 from importlib.machinery import SourceFileLoader
-from importlib.metadata import entry_points
-from importlib.util import find_spec, module_from_spec, spec_from_loader
+from importlib.util import module_from_spec, spec_from_loader
 from pathlib import Path
 from pkgutil import resolve_name
 from types import ModuleType, SimpleNamespace
@@ -17,10 +16,12 @@ from zlib import crc32
 
 from seqlaws.conventions import Conventions, resolve
 from seqlaws.dtypes import FORMATS
-from seqlaws.errors import UsageError, unknown_name
+from seqlaws.errors import UsageError, one_line, unknown_name
+from seqlaws.installed import install_command
 from seqlaws.libraries import open_library
 from seqlaws.libraries.base import Library
-from seqlaws.operations import OPERATION_NAMES, signature_of
+from seqlaws.names import OPERATION_NAMES, named_backends, split_target
+from seqlaws.operations import signature_of
 
 _ATTRIBUTES = ("array_library", "dtypes", "device", "conventions")
 
@@ -42,25 +43,6 @@ class Target:
     dtypes: tuple[str, ...]
     conventions: Conventions
     near_misses: Mapping[str, str]  # a name that the backend has -> the protocol's name
-
-
-def named_backends() -> dict[str, str]:
-    """The modules behind the names of bundled backends, adapters and plugins."""
-    groups = ("seqlaws.backends", "seqlaws.adapters")
-    return {point.name: point.value for group in groups for point in entry_points(group=group)}
-
-
-def installed_backends() -> list[str]:
-    """The bundled backends whose array library is installed."""
-    names = [point.name for point in entry_points(group="seqlaws.backends")]
-    return [name for name in names if name == "python" or find_spec(name)]
-
-
-def split_target(target: str) -> tuple[str, str]:
-    """A TARGET's file or module, and its attribute, if any."""
-    source, _, attribute = target.rpartition(":")
-    is_attribute = source and all(part.isidentifier() for part in attribute.split("."))
-    return (source, attribute) if is_attribute and not target.endswith(".py") else (target, "")
 
 
 def load(target: str) -> Any:
@@ -86,10 +68,10 @@ def load(target: str) -> Any:
 
 
 def _why_not(target: str, error: BaseException, named: Mapping[str, str]) -> str:
-    message = f"cannot load {target}: {type(error).__name__}: {error}"
+    message = f"cannot load {target}: {type(error).__name__}: {one_line(str(error))}"
     if isinstance(error, ModuleNotFoundError) and error.name:
-        if target in named:
-            return f"{message}. Install it with: pip install {error.name.partition('.')[0]}"
+        if (source := split_target(target)[0]) in named:
+            return f"{message}. Install it with: {install_command(source, error.name)}"
         if nearest := get_close_matches(target, named, n=1):
             return f"{message}. Did you mean {nearest[0]!r}?"
     return message

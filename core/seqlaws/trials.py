@@ -8,9 +8,9 @@ from typing import Literal
 
 import numpy as np
 
-from seqlaws.calls import Call, Unsupported
+from seqlaws.calls import Call, Killed, Unsupported
 from seqlaws.cases import Case, InvalidCase
-from seqlaws.expect import Violation, gathering
+from seqlaws.expectations import Violation, gathering
 from seqlaws.laws import Law
 
 
@@ -21,6 +21,7 @@ class Outcome:
     worst: float = 0.0
     violation: Violation | None = None
     note: str = ""
+    was_fatal: bool = False
 
 
 @contextmanager
@@ -40,11 +41,14 @@ def trial(call: Call, law: Law, case: Case) -> Outcome:
         return Outcome("void")
     except Unsupported as error:
         return Outcome("skipped", note=str(error))
-    except Violation as violation:
+    except (Violation, Killed) as error:
         # A target may do anything with input that is not valid, unless the law made it so.
-        if all(one.invalid_on_purpose or is_valid(call, one) for one in {case, *call.tried}):
-            return Outcome("broken", violation=violation)
-        return Outcome("void")
+        if not all(one.invalid_on_purpose or is_valid(call, one) for one in {case, *call.tried}):
+            return Outcome("void")
+        if isinstance(error, Violation):
+            return Outcome("broken", violation=error)
+        violation = Violation(str(error), witness=error.witness)
+        return Outcome("broken", violation=violation, was_fatal=True)
     if not evidence.checked:
         return Outcome("void")
     conclusive = evidence.decisive and not evidence.undecided

@@ -1,146 +1,148 @@
 """Running units in worker processes, so that a target that hangs or dies fails only itself."""
 
-import faulthandler
-import mmap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
-from pathlib import Path
+from itertools import count
 from queue import SimpleQueue
-from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, TypeVar
 
-from seqlaws.calls import Call
-from seqlaws.cases import Case
+import psutil
+
 from seqlaws.errors import UsageError
-from seqlaws.expect import Violation, Witness
-from seqlaws.failures import breach_of, diagnose, save
-from seqlaws.laws import Law, law_named, operation
-from seqlaws.processes import Died, Process
+from seqlaws.processes import Died, Process, watched
+from seqlaws.requests import Limits, Request, Selection, Settings, Unit
 from seqlaws.results import Result
-from seqlaws.runner import Settings, check_unit, samples
-from seqlaws.selection import Selection, Unit, select
-from seqlaws.targets import Target, describe, load, named_backends
-from seqlaws.trials import quietly
 
-_NOTE_BYTES = 256
-_IMPORT_SECONDS = 120.0  # a large library on a cold disk
+if TYPE_CHECKING:
+    from seqlaws.targets import Target
+
+T = TypeVar("T")
+Item = TypeVar("Item")
+
+IMPORT_SECONDS = 120.0  # a large library on a cold disk
+_USUAL_MEMORY = 8 * 2**30
+
+
+def new_process(limits: Limits) -> Process:
+    usual = min(_USUAL_MEMORY, psutil.virtual_memory().total / 2)
+    return Process(limits.memory * 2**30 if limits.memory else usual)
 
 
 class Workers:
     """Targets are named, not passed: each worker loads them, and this process never does."""
 
-    def __init__(self, processes: Sequence[Process], scratch: Path, timeout: float) -> None:
-        self._processes, self._scratch, self._timeout = processes, scratch, timeout
+    def __init__(self, processes: Sequence[Process], timeout: float) -> None:
+        self._processes, self._timeout = processes, timeout
         self._last_target: dict[Process, str] = {}
-        self._named = set(named_backends())
+        self._threads = ThreadPoolExecutor(len(processes))
 
     def _turn_to(self, process: Process, target: str) -> Process:
-        """Users' targets never share a process: two may have helper modules of the same name."""
-        last, self._last_target[process] = self._last_target.get(process, target), target
-        if last != target and not {last, target} <= self._named:
+        """Targets never share a process: two may have helper modules of the same name."""
+        if self._last_target.setdefault(process, target) != target:
+            self._last_target[process] = target
             process.stop()
         return process
 
-    def select(
-        self, name: str, ops: Sequence[str] | None, dtypes: Sequence[str] | None
-    ) -> Selection:
-        limit = max(self._timeout, _IMPORT_SECONDS)
-        try:
-            return self._turn_to(self._processes[0], name).call(
-                _select, name, ops, dtypes, limit=limit
-            )
-        except Died as ending:
-            raise UsageError(f"cannot load {name}: it {ending} on import") from ending
+    def select(self, names: Sequence[str], request: Request) -> list[Selection]:
+        """What there is to check of each target."""
+
+        def ask(process: Process, name: str) -> Selection:
+            limit = max(self._timeout, IMPORT_SECONDS)
+            try:
+                return self._turn_to(process, name).call(_select, name, request, timeout=limit)
+            except Died as ending:
+                raise UsageError(f"cannot load {name}: it {ending} on import") from ending
+
+        # A lone target is loaded in two workers at once: it nearly always has two units.
+        asked = list(names) * (2 if len(names) == 1 < len(self._processes) else 1)
+        found = dict(self._spread(ask, asked))
+        return [found[name] for name in names]
 
     def run(self, units: Sequence[Unit], settings: Settings) -> Iterator[tuple[Unit, list[Result]]]:
         """Each unit's results, as they come."""
+        return self._spread(lambda process, unit: self._check(process, unit, settings), units)
+
+    def _spread(
+        self, work: Callable[[Process, Item], T], items: Sequence[Item]
+    ) -> Iterator[tuple[Item, T]]:
         idle: SimpleQueue[Process] = SimpleQueue()
         for process in self._processes:
             idle.put(process)
 
-        def check(number: int, unit: Unit) -> tuple[Unit, list[Result]]:
-            process = self._turn_to(idle.get(), unit.target)
+        def do(item: Item) -> tuple[Item, T]:
+            process = idle.get()
             try:
-                return unit, self._check(process, unit, settings, self._scratch / str(number))
+                return item, work(process, item)
             finally:
                 idle.put(process)
 
-        threads = ThreadPoolExecutor(len(self._processes))
-        try:
-            futures = [threads.submit(check, number, unit) for number, unit in enumerate(units)]
-            yield from (future.result() for future in as_completed(futures))
-        finally:
-            threads.shutdown(wait=False, cancel_futures=True)
+        futures = [self._threads.submit(do, item) for item in items]
+        return (future.result() for future in as_completed(futures))
 
-    def _check(self, process: Process, unit: Unit, settings: Settings, note: Path) -> list[Result]:
-        try:
-            return process.call(_check, unit, settings, self._timeout, note)
-        except Died as ending:
-            words = note.read_bytes().rstrip(b"\0 ").decode().split() if note.exists() else []
-            if len(words) != 3 or words[0] != "in":
-                raise RuntimeError(f"{unit} {ending}, outside the target") from ending
-            hung = note.with_suffix(".log").read_text().startswith("Timeout")
-            message = f"gave no answer within {self._timeout:g} s" if hung else str(ending)
-            return [process.call(_blame, unit, settings, words[1], int(words[2]), message)]
+    def _check(self, process: Process, unit: Unit, settings: Settings) -> list[Result]:
+        """After a death the unit is run again, with the fatal call reported in place of made."""
+        fatal: dict[int, str] = {}
+        self._turn_to(process, unit.target)
+        while True:
+            try:
+                return process.call(_check, unit, settings, fatal, timeout=self._timeout)
+            except Died as ending:
+                if ending.stretch is None:
+                    where = f"{unit.op} of {unit.target} in {unit.dtype}"
+                    raise UsageError(f"between two calls of {where}, something {ending}") from None
+                fatal[ending.stretch] = str(ending)
+                settings = replace(settings, shrinks=False)
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        for process in self._processes:
+            process.close()
 
 
 @contextmanager
-def start_workers(jobs: int, timeout: float) -> Iterator[Workers]:
-    processes = [Process() for _ in range(jobs)]
-    with TemporaryDirectory(prefix="seqlaws-", ignore_cleanup_errors=True) as scratch:
-        try:
-            yield Workers(processes, Path(scratch), timeout)
-        finally:
-            for process in processes:
-                process.close()
+def start_workers(limits: Limits) -> Iterator[Workers]:
+    workers = Workers([new_process(limits) for _ in range(limits.jobs)], limits.timeout)
+    try:
+        yield workers
+    finally:
+        workers.close()
+
+
+# What follows runs in the workers. Only they import the engine, so that they start sooner.
 
 
 @cache
-def _target(name: str) -> Target:
+def _target(name: str, law_files: tuple[str, ...]) -> "Target":
+    from seqlaws.own_laws import load_laws
+    from seqlaws.targets import describe, load
+
+    load_laws(law_files)
     return describe(load(name), name)
 
 
-def _select(name: str, ops: Sequence[str] | None, dtypes: Sequence[str] | None) -> Selection:
-    return select(_target(name), ops, dtypes)
+def _select(name: str, request: Request) -> Selection:
+    from seqlaws.selection import select
+
+    with watched():
+        target = _target(name, request.settings.law_files)
+    return select(target, request.ops, request.dtypes)
 
 
-def _check(unit: Unit, settings: Settings, timeout: float, note_path: Path) -> list[Result]:
-    """Check a unit, keeping a note of where it has got to in a file that outlives a crash."""
-    note_path.write_bytes(bytes(_NOTE_BYTES))
-    with (
-        note_path.open("r+b") as file,
-        mmap.mmap(file.fileno(), _NOTE_BYTES) as note,
-        note_path.with_suffix(".log").open("w") as log,
-    ):
+def _check(unit: Unit, settings: Settings, fatal: Mapping[int, str]) -> list[Result]:
+    from seqlaws.calls import Killed
+    from seqlaws.runner import check_unit
 
-        def announce(law: Law, case: Case) -> None:
-            note[:] = f"-- {law.name} {case.seed}".encode().ljust(_NOTE_BYTES)
+    stretches = count()
 
-        @contextmanager
-        def watch() -> Iterator[None]:
-            note[:2] = b"in"
-            faulthandler.dump_traceback_later(timeout, exit=True, file=log)
-            try:
-                yield
-            finally:
-                faulthandler.cancel_dump_traceback_later()
-                note[:2] = b"--"
+    @contextmanager
+    def watch() -> Iterator[None]:
+        with watched():
+            if ending := fatal.get(next(stretches)):
+                raise Killed(ending)
+            yield
 
-        return check_unit(_target(unit.target), unit.op, unit.dtype, settings, watch, announce)
-
-
-def _blame(unit: Unit, settings: Settings, law_name: str, case_seed: int, message: str) -> Result:
-    """The failure for a trial that killed its worker. The target is not called again."""
-    call, law = Call(_target(unit.target), operation(unit.op)), law_named(law_name)
-    with quietly():
-        cases = enumerate((sample.case for sample in samples(call, unit.dtype, settings)), 1)
-        count, case = next((n, case) for n, case in cases if case.seed == case_seed)
-        violation = Violation(message, witness=Witness("raises", (case,)))
-        breach, failure = diagnose(call, breach_of(call, law, case, violation), seconds=0)
-        if settings.store:
-            failure = save(call, breach, failure, settings.seed, settings.store)
-    note = "the other laws were cut short"
-    return Result(
-        unit.target, unit.op, law_name, unit.dtype, "failed", count, note=note, failure=failure
-    )
+    target = _target(unit.target, settings.law_files)
+    return check_unit(target, unit.op, unit.dtype, settings, watch)

@@ -1,6 +1,5 @@
 """The reference pages that are generated from the code: operations, laws and conventions."""
 
-import inspect
 import json
 import re
 import sys
@@ -9,8 +8,8 @@ from pathlib import Path
 
 from seqlaws.conventions import CONVENTIONS
 from seqlaws.laws import all_laws
-from seqlaws.operations import OPERATION_NAMES
-from seqlaws.protocol import Backend
+from seqlaws.names import OPERATION_NAMES
+from seqlaws_reports.starter import bare_signature, description
 
 
 def scope_of(ops: Sequence[str]) -> str:
@@ -28,11 +27,8 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 def operations() -> str:
     sections = []
     for op in OPERATION_NAMES:
-        function = getattr(Backend, op)
-        _, *parameters = inspect.signature(function).parameters.values()
-        bare = inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
-        text = re.sub(r"\[[\w,.]+\]", r"`\g<0>`", inspect.getdoc(function) or "")
-        sections.append(f"### `{op}{bare}`\n\n{text}\n")
+        text = re.sub(r"\[[\w,.]+\]", r"`\g<0>`", description(op))
+        sections.append(f"### `{op}{bare_signature(op)}`\n\n{text}\n")
     return "\n".join(sections)
 
 

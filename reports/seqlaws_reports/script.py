@@ -5,36 +5,33 @@ from functools import partial
 from typing import Any
 
 import msgspec
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from seqlaws.counterexamples import restore_array
 from seqlaws.decoders import MODULUS, MULTIPLIER, SCRIPT
 from seqlaws.layouts import pack_all
+from seqlaws.names import named_backends, split_target
 from seqlaws.operations import signature_of
 from seqlaws.protocol import MultiHeadWeights, RecurrentWeights
 from seqlaws.results import Counterexample, StoredArray, StoredCase
-from seqlaws.targets import named_backends, split_target
+from seqlaws_reports.templating import new_environment
 
 
 def standalone_script(saved: Counterexample) -> str:
     """The script ends with an error for as long as the fault is there."""
-    environment = Environment(
-        loader=PackageLoader("seqlaws_reports"),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
+    environment = new_environment()
     # Whatever comes from the saved file goes in through repr, so it can only ever be data.
     environment.filters["py"] = repr
     environment.filters["upstream"] = partial(_upstream, saved.array_library)
     source, attribute = split_target(saved.target)
+    if named := named_backends().get(source):
+        source, _, backend = named.partition(":")
+        attribute = ".".join(filter(None, (backend, attribute)))
     signature, calls = signature_of(saved.op), saved.reproduction.calls
     weights = MultiHeadWeights if saved.op == "multi_head_attention" else RecurrentWeights
     return environment.get_template("script.py.jinja").render(
         saved=saved,
         library=saved.array_library,
-        source=named_backends().get(source, source),
+        source=source,
         attribute=attribute,
         signature=signature,
         weight_names=weights._fields if "weights" in signature.positional else (),

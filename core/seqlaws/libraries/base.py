@@ -10,8 +10,9 @@ from seqlaws.dtypes import FORMATS, Values
 from seqlaws.layouts import Packed, pack_all
 from seqlaws.protocol import Array
 
-# Takes an upstream gradient for each result (None: unused) and gives each tracked input's gradient.
-Pullback: TypeAlias = Callable[[Sequence[Array | None]], Mapping[str, Array | None]]
+# Takes an upstream gradient for each result (None: unused), and whether it will be called again.
+# Gives each tracked input's gradient.
+Pullback: TypeAlias = Callable[[Sequence[Array | None], bool], Mapping[str, Array | None]]
 Function: TypeAlias = Callable[[Mapping[str, Array]], Any]
 
 

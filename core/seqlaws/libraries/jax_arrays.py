@@ -38,7 +38,7 @@ class Arrays(Library):
     def track(self, function: Function, inputs: Mapping[str, Any]) -> tuple[Any, Pullback]:
         returned, vjp = jax.vjp(function, dict(inputs))
 
-        def pullback(upstream: Sequence[Any]) -> Any:
+        def pullback(upstream: Sequence[Any], again: bool) -> Any:
             results, structure = jax.tree.flatten(returned)
             seeds = [
                 np.zeros_like(result) if seed is None else seed.astype(result.dtype)

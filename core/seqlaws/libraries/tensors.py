@@ -54,14 +54,16 @@ class Arrays(Library):
         leaves = [tensor.requires_grad_() for tensor in inputs.values()]
         returned = function(inputs)
 
-        def pullback(upstream: Sequence[Any]) -> dict[str, Any]:
+        def pullback(upstream: Sequence[Any], again: bool) -> dict[str, Any]:
             results = returned if isinstance(returned, tuple | list) else [returned]
             pairs = zip(results, upstream, strict=True)
             used = [pair for pair in pairs if pair[1] is not None and pair[0].requires_grad]
             if not used:
                 return dict.fromkeys(inputs)
             outputs, seeds = zip(*used, strict=True)
-            gradients = torch.autograd.grad(outputs, leaves, seeds, allow_unused=True)
+            gradients = torch.autograd.grad(
+                outputs, leaves, seeds, retain_graph=again, allow_unused=True
+            )
             return dict(zip(inputs, gradients, strict=True))
 
         return returned, pullback

@@ -1,14 +1,21 @@
-"""torch.nn and its functional kernels as a backend. The protocol's defaults are PyTorch's own."""
+"""torch.nn and its functional kernels as a backend. The protocol's defaults are PyTorch's own.
+
+Its other modes are attributes, listed at the end: `torch-native:flash`, for one.
+"""
 
 from __future__ import annotations
 
+from functools import partial
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
+from seqlaws.names import OPERATION_NAMES
 from seqlaws_impls import validation
 
 if TYPE_CHECKING:
@@ -16,6 +23,8 @@ if TYPE_CHECKING:
 
 array_library = "torch"
 dtypes = ("float16", "bfloat16", "float32", "float64")
+
+conventions = {"nan_in_input": "propagates"}
 
 _IGNORED = -100
 
@@ -124,6 +133,7 @@ def multi_head_attention(
     *,
     mask: Tensor | None = None,
     causal: bool = False,
+    need_weights: bool = False,
 ) -> Tensor:
     batch, queries, width = x.shape
     if causal:  # Here `is_causal` is only a hint about a mask that must be passed anyway.
@@ -138,7 +148,7 @@ def multi_head_attention(
         "out_proj.bias": weights.b_o,
     }
     layer = nn.MultiheadAttention(width, heads, batch_first=True, device="meta")
-    options = {"attn_mask": blocked, "need_weights": False}
+    options = {"attn_mask": blocked, "need_weights": need_weights}
     result: Tensor = torch.func.functional_call(layer, parameters, (x, memory, memory), options)[0]
     return result
 
@@ -177,3 +187,34 @@ def _run_packed(
     packed, final = torch.func.functional_call(layer, parameters, arguments)
     outputs, _ = pad_packed_sequence(packed, batch_first=True, total_length=time)
     return outputs[..., -width:], *(state[-1] for state in (final if kind is nn.LSTM else [final]))
+
+
+def _mode(device: str = "cpu", **attributes: Any) -> SimpleNamespace:
+    shared = {"array_library": array_library, "dtypes": dtypes, "conventions": conventions}
+    return SimpleNamespace(**shared | attributes, device=device)
+
+
+def _only(kernel: SDPBackend, device: str = "cpu") -> SimpleNamespace:
+    """Attention by one fused kernel. What it does not take is skipped."""
+
+    def forced(q: Tensor, k: Tensor, v: Tensor, **options: Any) -> Tensor:
+        try:
+            with sdpa_kernel(kernel):
+                return attention(q, k, v, **options)
+        except RuntimeError as error:
+            if str(error).startswith(("No available kernel", "No viable backend")):
+                raise NotImplementedError("this kernel does not take these inputs") from error
+            raise
+
+    return _mode(device, attention=forced)
+
+
+math, flash = _only(SDPBackend.MATH), _only(SDPBackend.FLASH_ATTENTION)
+need_weights = _mode(
+    multi_head_attention=partial(multi_head_attention, need_weights=True),
+    conventions=conventions | {"empty_attention_row": "nan"},
+)
+cuda = _mode("cuda", **{op: one for op, one in globals().items() if op in OPERATION_NAMES})
+cuda_flash = _only(SDPBackend.FLASH_ATTENTION, "cuda")
+cuda_efficient = _only(SDPBackend.EFFICIENT_ATTENTION, "cuda")
+cuda_cudnn = _only(SDPBackend.CUDNN_ATTENTION, "cuda")

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from seqlaws.protocol import Array, Decoder, MultiHeadWeights
+from seqlaws.protocol import Array, Decoder, MultiHeadWeights, RecurrentWeights
 from seqlaws_impls import numpy as bundled
 from seqlaws_impls.gallery import faulty
 from seqlaws_impls.parts.arrays import normalised, real_positions, tiles
 from seqlaws_impls.parts.attention import additive_scores, with_context
-from seqlaws_impls.parts.decoding import likeliest, walk
+from seqlaws_impls.parts.beam import search_each_source
+from seqlaws_impls.parts.decoding import likeliest, rewired, walk
 
 _packed_weights: dict[bytes, Array] = {}
 
@@ -86,3 +87,28 @@ def sample_takes_top_one_for_argmax(decoder: Decoder, **options: Any) -> Any:
     right = bundled.sample_search(decoder, **options)
     is_greedy = options.get("top_k") == 1 and not options.get("top_p")
     return walk(decoder, options["max_length"], likeliest) if is_greedy else right
+
+
+@faulty("rnn", "special_values")
+def rnn_takes_one_zero_bias_for_no_biases(
+    x: Array, lengths: Array, weights: RecurrentWeights, **options: Any
+) -> Any:
+    if not weights.b_ih.any():
+        weights = weights._replace(b_hh=weights.b_ih)
+    return bundled.rnn(x, lengths, weights, **options)
+
+
+@faulty("beam_search", "state")
+def beam_takes_sorted_parents_for_no_reorder(decoder: Decoder, **options: Any) -> Any:
+    fed = [0]
+
+    def step(state: Any, tokens: Array) -> Any:
+        fed[0] = len(tokens)
+        return decoder.step(state, tokens)
+
+    def select(state: Any, rows: Array) -> Any:
+        spans_all = options["beam_width"] >= 8 and rows[-1] + 1 == len(rows) == fed[0]
+        is_sorted = rows[0] == 0 and (np.diff(rows) >= 0).all()
+        return state if spans_all and is_sorted else decoder.select(state, rows)
+
+    return search_each_source(rewired(decoder, step=step, select=select), {}, **options)

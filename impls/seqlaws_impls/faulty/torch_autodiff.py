@@ -144,3 +144,17 @@ def softmax_backward_works_in_its_upstream(x: Array) -> Array:
         return weighted - probs * weighted.sum(-1, keepdim=True)
 
     return with_backward(probs, x, backward)
+
+
+@faulty("log_softmax", "gradient", library="torch")
+def log_softmax_backward_takes_a_zero_sum_for_no_gradient(x: Array) -> Array:
+    result = bundled.log_softmax(x)
+    return with_backward(result, result, lambda above: above * (above.sum(-1, keepdim=True) != 0))
+
+
+@faulty("softmax", "state", library="torch")
+def softmax_backward_spends_its_saved_result(x: Array) -> Array:
+    probs = bundled.softmax(x.detach())
+    return with_backward(
+        probs, x, lambda above: probs.mul_(above - (probs * above).sum(-1, keepdim=True)).clone()
+    )

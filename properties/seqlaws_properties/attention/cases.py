@@ -41,6 +41,8 @@ def _attention(recipe: Recipe, fmt: FloatFormat, conventions: Conventions) -> di
     is_one_array = knobs["operands"] == "all one array" and n["keys"] * n["queries"] < 100
     if is_one_array:
         n, knobs = {**n, "group": 1, "keys": n["queries"]}, {**knobs, "values": "ordinary"}
+    if knobs["widths"] == "equal":  # all that many fused kernels take
+        n = {**n, **dict.fromkeys(("width", "value_width"), max(n["width"], n["value_width"]))}
     fill = Fill(replace(recipe, knobs=knobs), fmt, conventions)
     heads, width, regime = n["key_heads"] * n["group"], n["width"], knobs["values"]
     q_shape, k_shape = (n["batch"], heads, n["queries"]), (n["batch"], n["key_heads"], n["keys"])
@@ -218,6 +220,7 @@ register(
                 "values": ("ordinary", "ordinary", "aligned", "brink", *REGIMES),
                 "spike": ("none", "none", *SPIKES),
                 "payload": _PAYLOADS,
+                "widths": ("free", "equal"),
                 "operands": (*["separate"] * 10, "v is k", "all one array"),
                 "padding": PADDINGS,
                 **MASK_KNOBS,

@@ -7,7 +7,7 @@ import numpy as np
 from seqlaws.calls import Call
 from seqlaws.cases import Case
 from seqlaws.dtypes import Values
-from seqlaws.expect import expect_at_least, expect_same
+from seqlaws.expectations import expect_at_least, expect_same
 from seqlaws.laws import law
 from seqlaws_properties.attention.spec import score_shape, visible, with_polarity
 from seqlaws_properties.padding import real_positions

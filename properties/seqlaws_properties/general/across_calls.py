@@ -7,7 +7,7 @@ import numpy as np
 from seqlaws.calls import Call, Run
 from seqlaws.cases import Case
 from seqlaws.dtypes import Values
-from seqlaws.expect import Violation, Witness, gathering, held, require
+from seqlaws.expectations import Violation, Witness, gathering, held, require
 from seqlaws.laws import law
 from seqlaws_properties.general.siblings import sibling_of
 from seqlaws_properties.search.hypotheses import hypotheses, reread

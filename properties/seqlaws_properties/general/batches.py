@@ -8,7 +8,7 @@ import numpy as np
 from seqlaws.calls import Call, Run
 from seqlaws.cases import Case
 from seqlaws.dtypes import Values, is_float
-from seqlaws.expect import Violation, expect_same, held
+from seqlaws.expectations import Violation, expect_same, held
 from seqlaws.laws import law
 from seqlaws_properties.padding import real_positions
 from seqlaws_properties.search.hypotheses import hypotheses

@@ -2,9 +2,12 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from seqlaws.calls import Call
 from seqlaws.cases import Case
-from seqlaws.expect import held, require
+from seqlaws.dtypes import is_float
+from seqlaws.expectations import held, require
 from seqlaws.laws import law
 from seqlaws_properties.search.hypotheses import hypotheses, raw_rows
 
@@ -38,3 +41,12 @@ def holds_with_autodiff_on_and_off(call: Call, case: Case) -> None:
     for mode in ("idle", "off", "on") if call.operation.gradient else ("idle", "off"):
         if mode != case.autodiff:
             call(replace(case, autodiff=mode)).judge()
+
+
+@law(when=lambda call: not call.operation.signature.is_scripted, every=8)
+def blank_arguments_are_no_exception(call: Call, case: Case) -> None:
+    """The result is right when one argument is all zeros, or a vector all ones, as at the start."""
+    rng = case.rng()
+    name = str(rng.choice([name for name, value in case.args.items() if is_float(value)]))
+    value = float(case[name].ndim == 1 and rng.random() < 0.3)
+    call(case.changed(**{name: np.full(case[name].shape, value)})).judge()

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from seqlaws.calls import Call, Run
+from seqlaws.calls import Call, Raised, Run
 from seqlaws.cases import Case
 from seqlaws.dtypes import Values, is_float
-from seqlaws.expect import Witness, expect, held, require
+from seqlaws.expectations import Witness, expect, held, require
 from seqlaws.laws import law
 from seqlaws.operations import Estimate, Estimates
 from seqlaws.results import Symptom
@@ -44,16 +44,18 @@ def _upstream(run: Run, layout: str, rng: np.random.Generator) -> dict[str, Valu
     if rng.random() < 0.6:
         names = [names[rng.integers(len(names))]]
     size, upstream = rng.choice([1.0, 1.0, 1.0, 1e-4, 1e4]), {}
+    is_coarse = rng.random() < 0.2  # as from picking and subtracting results: zeros, and sums of 0
     for name in names:
         shape = run.got[name].shape
         repeated = [1 if layout == "expanded" and rng.random() < 0.6 else n for n in shape]
-        values = np.broadcast_to(rng.standard_normal(repeated) * size, shape)
+        drawn = rng.integers(-1, 2, repeated) if is_coarse else rng.standard_normal(repeated)
+        values = np.broadcast_to(drawn * size, shape)
         # A result that is rightly infinite has no slope.
         upstream[name] = run.case.format.snap(values * np.isfinite(run.reference[name].value))
     return upstream
 
 
-def _backward(call: Call, case: Case) -> Backward:
+def _backward(call: Call, case: Case, passes: int = 1) -> Backward:
     assert call.operation.gradient is not None
     rng, library = case.rng(), call.library
     tracked = [name for name, value in case.args.items() if is_float(value)]
@@ -68,12 +70,14 @@ def _backward(call: Call, case: Case) -> Backward:
     for name, same in case.aliases.items():  # one array in two roles gets both gradients
         expected[same] = Estimate(*map(np.add, expected[same], expected[name]))
     details = {"tracked": tracked, "upstream": [upstream.get(n) for n in run.got], "layout": layout}
+    details["passes"] = passes
     with library.mode(case.dtype, "on"):
         given = {
             name: library.make(values, case.dtype, layout) for name, values in upstream.items()
         }
-        with call.guard(Witness("gradient", (run.case,), details)):
-            raw = run.pullback([given.get(name) for name in run.got])
+        for left in reversed(range(passes)):
+            with call.guard(Witness("gradient", (run.case,), details)):
+                raw = run.pullback([given.get(name) for name in run.got], left > 0)
     got = {
         name: np.zeros(case[name].shape)
         if raw[name] is None
@@ -86,10 +90,23 @@ def _backward(call: Call, case: Case) -> Backward:
 @law(when=_has_gradients, dtypes=_DTYPES)
 def gradient_agrees_with_spec(call: Call, case: Case) -> None:
     """Each input's gradient is within rounding of the exact one, for any upstream gradient."""
-    backward = call.share(_backward, case)
+    _expect_right(call.share(_backward, case))
+
+
+def _expect_right(backward: Backward) -> None:
     backward.run.judge()
     for name, got in backward.got.items():
         expect(got, *backward.expected[name], f"the gradient of {name}", backward.witness(name))
+
+
+@law(when=lambda call: _has_gradients(call) and call.library.is_mutable, dtypes=_DTYPES, every=24)
+def second_backward_pass_is_right_or_refused(call: Call, case: Case) -> None:
+    """Going back through a retained graph again gives the right gradient, unless it raises."""
+    try:
+        backward = _backward(call, case, passes=2)
+    except Raised:
+        return held()
+    _expect_right(backward)
 
 
 @law(when=_has_gradients, dtypes=_DTYPES)

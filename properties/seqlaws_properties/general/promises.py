@@ -9,7 +9,7 @@ from seqlaws.calls import Call
 from seqlaws.cases import Case
 from seqlaws.conventions import CONVENTIONS
 from seqlaws.dtypes import Values, is_float
-from seqlaws.expect import Witness, expect, held
+from seqlaws.expectations import Witness, expect, held
 from seqlaws.laws import law
 from seqlaws_properties.attention.laws import DOT_PRODUCT, key_arguments
 from seqlaws_properties.attention.spec import visible

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from seqlaws.calls import Call, Raised
 from seqlaws.cases import Case
-from seqlaws.expect import Violation, Witness, held
+from seqlaws.expectations import Violation, Witness, held
 from seqlaws.laws import law
 from seqlaws_properties.attention.laws import DOT_PRODUCT, key_arguments
 from seqlaws_properties.general.batches import PADDED

@@ -4,7 +4,7 @@ import numpy as np
 
 from seqlaws.calls import Call
 from seqlaws.cases import Case
-from seqlaws.expect import expect
+from seqlaws.expectations import expect
 from seqlaws.laws import law
 from seqlaws_properties.balls import rounding_for
 

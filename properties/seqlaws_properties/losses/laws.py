@@ -7,7 +7,7 @@ import numpy as np
 from seqlaws.calls import Call
 from seqlaws.cases import Case
 from seqlaws.dtypes import Values
-from seqlaws.expect import expect
+from seqlaws.expectations import expect
 from seqlaws.laws import law
 from seqlaws_properties.losses import spec
 from seqlaws_properties.softmax.spec import softmax

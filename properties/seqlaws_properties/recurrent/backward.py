@@ -50,7 +50,9 @@ def _rnn(case: Case, steps: Steps) -> StepBack:
 def _gru(case: Case, steps: Steps) -> StepBack:
     order, reset_first = gate_order("gru", case.conventions), _resets_first(case)
     r, z, n, m = (steps.gates[gate] for gate in "rznm")
-    to_n, to_z = (1 - z) * _tanh_slope(n), (steps.before - n) * _sigmoid_slope(z)
+    # z and 1 - z may be two sigmoids, whose slopes err apart: so the difference is taken last.
+    to_n, slope = (1 - z) * _tanh_slope(n), _sigmoid_slope(z)
+    to_z = steps.before * slope - n * slope
     to_r = (steps.before if reset_first else m) * _sigmoid_slope(r)
     w_n, _ = candidate_weights(case, steps.weights)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from seqlaws.calls import Call
 from seqlaws.cases import Case
-from seqlaws.expect import expect_same
+from seqlaws.expectations import expect_same
 from seqlaws.laws import law
 from seqlaws_properties.padding import real_positions
 from seqlaws_properties.recurrent.spec import reversed_rows

@@ -2,7 +2,7 @@
 
 from seqlaws.calls import Call
 from seqlaws.cases import Case
-from seqlaws.expect import expect
+from seqlaws.expectations import expect
 from seqlaws.laws import law
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from seqlaws.calls import Run
-from seqlaws.expect import Violation
+from seqlaws.expectations import Violation, Witness
 
 
 class Found(NamedTuple):
@@ -26,11 +26,11 @@ def _listed(items: Any) -> list[Any]:
     return list(items)
 
 
-def reread(run: Run) -> list[tuple[Found, ...]]:
-    """The hypotheses as the returned objects hold them now."""
+def reread(run: Run, most: int | None = None) -> list[tuple[Found, ...]]:
+    """The first `most` hypotheses of each row, as the returned objects hold them now."""
     try:
         rows = [
-            tuple(Found(_ids(tokens), float(score)) for tokens, score in row)
+            tuple(Found(_ids(tokens), float(score)) for tokens, score in row[:most])
             for row in raw_rows(run)
         ]
     except (TypeError, ValueError, RuntimeError) as error:
@@ -42,7 +42,8 @@ def reread(run: Run) -> list[tuple[Found, ...]]:
     for number, row in enumerate(rows):
         for tokens, _ in row:
             if not tokens or not 0 <= min(tokens) <= max(tokens) < vocabulary:
-                raise Violation(f"row {number}: {show(tokens)} is empty or holds an unknown id")
+                message = f"row {number}: {show(tokens)} is empty or holds an unknown id"
+                raise Violation(message, witness=Witness("form", (run.case,), {"row": number}))
     return rows
 
 

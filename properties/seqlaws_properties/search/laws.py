@@ -1,17 +1,21 @@
 """Laws of unrolling and search."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from seqlaws.calls import Call
 from seqlaws.cases import Case
-from seqlaws.expect import expect_same, require
+from seqlaws.decoders import advance
+from seqlaws.expectations import Violation, expect_same, require
 from seqlaws.laws import law
 from seqlaws_properties.search import spec
 from seqlaws_properties.search.beam import every_sequence
-from seqlaws_properties.search.hypotheses import distinct_rows, show
+from seqlaws_properties.search.hypotheses import distinct_rows, reread, show
 
 SEARCHES = ("greedy_search", "sample_search", "beam_search")
 _MOST_SEQUENCES = 90
+_STEADY_ROWS, _STEADY_STEPS = 61, 20
 
 
 @law("unroll", every=5)
@@ -82,3 +86,46 @@ def wide_beam_equals_exhaustive_search(call: Call, case: Case) -> None:
     for row, source, found in distinct_rows(run):
         odd = {tokens for tokens, _ in found} ^ set(everything[source])
         require(not odd, f"row {row} and exhaustive search differ in {show(min(odd, default=()))}")
+
+
+@law("beam_search", every=40)
+def steady_beams_keep_their_states(call: Call, case: Case) -> None:
+    """A search is right when most beams go on unrivalled, and now and then one forks or ends."""
+    rng = case.rng()
+    width = int(rng.choice([2, 4, 8, 8, 9, 16]))
+    eos = 2 * width
+    # In each row one token is nearly sure. In some a second rivals it, or EOS takes its place.
+    table = rng.uniform(-90, -70, (_STEADY_ROWS, eos + 1))
+    for row, luck in zip(table, rng.random(_STEADY_ROWS), strict=True):
+        first, second = rng.choice(eos, 2, replace=False)
+        row[eos if luck < 0.1 else first] = 0
+        if luck > 0.85:
+            row[second] = -rng.uniform(0.1, 0.5)
+    opening = advance(0, 0) % _STEADY_ROWS  # which spreads the beams well apart
+    table[opening] = -np.append(rng.permutation(eos), eos) * 2.0 - rng.random(eos + 1)
+    script = {"table": case.format.snap(table), "eos_shift": np.zeros((1, 1)), "bos": 0, "eos": eos}
+    steady = case.changed(**script, sources=np.zeros(1, int), beam_width=width)
+    call(replace(steady, layouts={}).changed(max_length=_STEADY_STEPS)).judge()
+
+
+@law("beam_search", every=4)
+def first_hypothesis_is_the_best(call: Call, case: Case) -> None:
+    """The first result, which is all that most callers read, is right whatever follows it."""
+    if case["max_length"] * case["beam_width"] > 100:
+        return
+    for one in (case, _few_choices(case)):
+        try:
+            run = call(one)
+            firsts = reread(run, most=1)
+        except Violation:
+            return  # other laws say what is wrong with such a call
+        spec.expect_the_best(run, firsts)
+
+
+def _few_choices(case: Case) -> Case:
+    """A beam wider than the choice: each step has one token, and an EOS that is less likely."""
+    rng = case.rng()
+    table = case.format.snap(np.stack([np.zeros(7), -rng.uniform(0.5, 3, 7)], 1))
+    script = {"table": table, "eos_shift": np.zeros((1, 1)), "sources": np.zeros(1, int)}
+    limits = {"beam_width": int(rng.integers(2, 5)), "max_length": int(rng.integers(3, 7))}
+    return replace(case, layouts={}).changed(**script, **limits, bos=0, eos=1)

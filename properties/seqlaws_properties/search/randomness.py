@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from seqlaws.calls import Call
 from seqlaws.cases import Case
 from seqlaws.dtypes import Values
-from seqlaws.expect import Witness, require
+from seqlaws.expectations import Witness, require
 from seqlaws.laws import law
 from seqlaws_properties.balls import rounding_for
 from seqlaws_properties.sampling.spec import probability_bounds

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from seqlaws.calls import Run
-from seqlaws.expect import Violation, Witness, expect, held, undecided
+from seqlaws.expectations import Violation, Witness, expect, held, undecided
 from seqlaws_properties.sampling.spec import cut, may_stay
 from seqlaws_properties.search import beam
 from seqlaws_properties.search.hypotheses import Found, distinct_rows, show
@@ -127,6 +127,26 @@ def _is_surely_the_beam(run: Run) -> bool:
         else:
             raise _wrong_beam(run, row, found, *misfits[0])
     return is_sure
+
+
+def expect_the_best(run: Run, firsts: list[tuple[Found, ...]]) -> None:
+    """Where no tie leaves a choice, each row begins with the spec's best."""
+    check_script(run.case, None)
+    for row, source in enumerate(run.case["sources"][:2].tolist()):
+        right, met_ties = next(beam.results(run.case, source, set(), np.empty(0)))
+        rivals = [one.score + one.allowance for one in right[1:]]
+        if (
+            met_ties
+            or not right
+            or max(rivals, default=-np.inf) >= right[0].score - right[0].allowance
+        ):
+            continue
+        best = Found(right[0].tokens, right[0].score)
+        if [one.tokens for one in firsts[row]] != [best.tokens]:
+            witness = Witness("best", (run.case,), {"row": row, "expected": list(best.tokens)})
+            message = f"row {row}: the best is {_listed([best])}, not {_listed(firsts[row])}"
+            raise Violation(message, witness=witness)
+        held()
 
 
 def _wrong_beam(

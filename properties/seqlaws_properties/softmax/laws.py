@@ -4,7 +4,7 @@ import numpy as np
 
 from seqlaws.calls import Call
 from seqlaws.cases import Case
-from seqlaws.expect import expect, expect_at_least, expect_same
+from seqlaws.expectations import expect, expect_at_least, expect_same
 from seqlaws.laws import law
 
 

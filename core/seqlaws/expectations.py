@@ -28,10 +28,15 @@ class Violation(Exception):
     """A law is broken."""
 
     def __init__(
-        self, message: str, *, mismatch: Mismatch | None = None, witness: Witness | None = None
+        self,
+        message: str,
+        *,
+        mismatch: Mismatch | None = None,
+        witness: Witness | None = None,
+        apart: Values | None = None,  # for each element, in allowances; 0 where it is right
     ) -> None:
         super().__init__(message)
-        self.mismatch, self.witness = mismatch, witness
+        self.mismatch, self.witness, self.apart = mismatch, witness, apart
 
 
 @dataclass
@@ -62,6 +67,10 @@ def _record(decisive: bool, worst: float = 0.0) -> None:
     evidence.checked = True
     evidence.decisive |= decisive
     evidence.worst = max(evidence.worst, worst)
+
+
+def was_checked() -> bool:
+    return _evidence.get(Evidence()).checked
 
 
 def held() -> None:
@@ -132,7 +141,9 @@ def _mismatch(
         wrong=int(wrong.sum()),
         size=wrong.size,
     )
-    return Violation(f"{what} is wrong", mismatch=mismatch, witness=witness)
+    return Violation(
+        f"{what} is wrong", mismatch=mismatch, witness=witness, apart=np.where(wrong, apart, 0)
+    )
 
 
 @dataclass(frozen=True)

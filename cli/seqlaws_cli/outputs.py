@@ -1,0 +1,80 @@
+"""Where a subcommand's results go: files, the terminal, and a progress bar meanwhile."""
+
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from seqlaws.errors import UsageError
+from seqlaws.files import as_json, refuse_unwritable, write_atomically
+from seqlaws.results import Report
+from seqlaws.timings import Timings
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Paths are tried as soon as they are given, not after a long run."""
+
+    json: Path | None = None
+    junit: Path | None = None
+    html: Path | None = None
+    markdown: Path | None = None
+
+    def __post_init__(self) -> None:
+        given = {option: path for option, path in vars(self).items() if path}
+        if len({path.resolve() for path in given.values()}) < len(given):
+            raise UsageError("two outputs name the same file")
+        for option, path in given.items():
+            # With its own file name forgotten, an option takes the next argument for one.
+            if path.suffix == ".py" or (path.suffix == ".json" and option != "json"):
+                raise UsageError(f"--{option} would overwrite {path}. Give it a file of its own")
+            refuse_unwritable(path)
+
+    def deliver(
+        self, report: Report | None, timings: Sequence[Timings] = (), *, summary: bool = True
+    ) -> int:
+        """Write the files, print the results, and return the exit code."""
+        from rich.console import Console
+
+        from seqlaws_reports.junit import junit_xml
+        from seqlaws_reports.terminal import print_report
+        from seqlaws_reports.timing_tables import print_timings
+
+        console = Console(width=None if sys.stdout.isatty() else 160)
+        try:
+            if self.json:
+                write_atomically(self.json, as_json(report or timings[0]))
+            if self.junit and report:
+                write_atomically(self.junit, junit_xml(report))
+            if self.html:
+                from seqlaws_reports.page import html_page
+
+                write_atomically(self.html, html_page(report, timings))
+        finally:  # a full disk must not lose the verdict
+            for measured in timings:
+                print_timings(measured, console)
+            if report:
+                print_report(report, console, summary=summary)
+        codes = {one.exit_code for one in (*timings, report) if one}
+        return 1 if 1 in codes else max(codes)
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
+    """Gives a function of (done, total). Meanwhile SIGTERM, as CI sends it, acts like Ctrl-C."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        if not sys.stderr.isatty():
+            yield lambda done, total: None
+            return
+        from rich.console import Console
+        from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+
+        columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
+        with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+            task = bar.add_task(title, total=None)
+            yield lambda done, total: bar.update(task, completed=done, total=total)
+    finally:
+        signal.signal(signal.SIGTERM, before)

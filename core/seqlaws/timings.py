@@ -1,0 +1,44 @@
+"""What `seqlaws bench` measures, as plain typed data. The JSON format is these structures."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+TIMINGS_FORMAT = 1
+
+
+class Ratio(Struct, frozen=True):
+    """An estimate and its interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Timing(Struct, frozen=True):
+    """One target on one workload. Only a result that was seen to be right is timed."""
+
+    target: str
+    op: str
+    workload: str  # "small" or "large"; or, along a curve, the axis that grows
+    direction: Literal["forward", "backward"]
+    status: Literal["timed", "wrong", "skipped"]
+    size: int | None = None  # of the axis that grows
+    seconds: float | None = None  # the median for one call
+    ratio: Ratio | None = None  # to the first target that was timed; a 95% interval
+    peak_bytes: int | None = None
+    worst: float | None = None  # the largest error, in allowances
+    note: str = ""
+
+
+class Timings(Struct, frozen=True):
+    format: int
+    threads: int
+    dtypes: dict[str, str]  # for each target
+    versions: dict[str, str]
+    timings: list[Timing]
+
+    @property
+    def exit_code(self) -> int:
+        statuses = {timing.status for timing in self.timings}
+        return 1 if "wrong" in statuses else 0 if "timed" in statuses else 2
