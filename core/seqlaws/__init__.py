@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from seqlaws.errors import UsageError
     from seqlaws.expectations import expect, expect_same, require
     from seqlaws.expected import ExpectedFailure
+    from seqlaws.model_checks import check_model
     from seqlaws.own_laws import law
     from seqlaws.results import Report, Result
     from seqlaws.targets import load
@@ -26,6 +27,7 @@ __all__ = [
     "Result",
     "UsageError",
     "check",
+    "check_model",
     "expect",
     "expect_same",
     "law",
@@ -37,6 +39,7 @@ __all__ = [
 _HOMES = {
     "check": "api",
     "replay": "api",
+    "check_model": "model_checks",
     "load": "targets",
     "Report": "results",
     "Result": "results",

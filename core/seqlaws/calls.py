@@ -220,10 +220,10 @@ class Call:
             killed.witness = witness
             raise
         except (Exception, SystemExit) as error:
-            raise Raised(_describe(error), witness=witness) from error
+            raise Raised(describe_error(error), witness=witness) from error
 
 
-def _describe(error: BaseException) -> str:
+def describe_error(error: BaseException) -> str:
     here = str(Path(__file__).parent)
     frames = [
         f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(here)

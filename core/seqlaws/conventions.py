@@ -148,6 +148,7 @@ CONVENTIONS: Mapping[str, Convention] = {
             "never": "the result is that of running to the cap",
             "enough_finished": "a row stops once beam_width hypotheses have finished",
             "best_finished": "a row stops once the best extension of a step ends",
+            "best_and_enough_finished": "a row stops once both of those have happened",
             "none_better_now": "a row stops once beam_width finished hypotheses beat the best "
             "live one, penalised at its present length",
         },

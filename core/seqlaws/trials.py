@@ -10,7 +10,7 @@ import numpy as np
 
 from seqlaws.calls import Call, Killed, Unsupported
 from seqlaws.cases import Case, InvalidCase
-from seqlaws.expectations import Violation, gathering
+from seqlaws.expectations import Evidence, Violation, gathering
 from seqlaws.laws import Law
 
 
@@ -49,6 +49,11 @@ def trial(call: Call, law: Law, case: Case) -> Outcome:
             return Outcome("broken", violation=error)
         violation = Violation(str(error), witness=error.witness)
         return Outcome("broken", violation=violation, was_fatal=True)
+    return outcome_of(evidence)
+
+
+def outcome_of(evidence: Evidence) -> Outcome:
+    """Of a law that returned."""
     if not evidence.checked:
         return Outcome("void")
     conclusive = evidence.decisive and not evidence.undecided

@@ -1,5 +1,6 @@
 """CTranslate2's real search as a backend. Only decoders that are small enough compile."""
 
+from types import SimpleNamespace
 from typing import Any
 
 from seqlaws.protocol import Decoder, Hypothesis
@@ -16,8 +17,21 @@ def greedy_search(decoder: Decoder, *, max_length: int) -> list[Hypothesis]:
 def beam_search(
     decoder: Decoder, *, beam_width: int, max_length: int, length_penalty: float = 0.0
 ) -> list[list[Hypothesis]]:
-    options = {"beam_size": beam_width, "num_hypotheses": beam_width}
-    return _translate(decoder, max_length, length_penalty=length_penalty, **options)
+    # A penalty of exactly 0 switches to another stop rule, which `early_exit` stands for.
+    return _beams(decoder, beam_width, max_length, length_penalty or 1e-30)
+
+
+def _early_exit(decoder: Decoder, *, beam_width: int, max_length: int) -> list[list[Hypothesis]]:
+    return _beams(decoder, beam_width, max_length, 0)
+
+
+early_exit = SimpleNamespace(
+    dtypes=dtypes, conventions={"stop_rule": "best_and_enough_finished"}, beam_search=_early_exit
+)
+
+
+def _beams(decoder: Decoder, width: int, cap: int, penalty: float) -> list[list[Hypothesis]]:
+    return _translate(decoder, cap, beam_size=width, num_hypotheses=width, length_penalty=penalty)
 
 
 def _translate(decoder: Decoder, max_length: int, **options: Any) -> list[list[Hypothesis]]:

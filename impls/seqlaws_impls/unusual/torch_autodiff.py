@@ -39,3 +39,10 @@ def log_prob_with_a_fused_backward(logits: Array, targets: Array, lengths: Array
 @unusual("gru", library="torch")
 def gru_recomputed_in_the_backward_pass(*arguments: Any, **options: Any) -> Any:
     return checkpoint(bundled.gru, *arguments, use_reentrant=False, **options)
+
+
+@unusual("rnn", library="torch", conventions={"outputs_at_padding": "unspecified"})
+def rnn_leaves_its_input_at_padding(x: Array, lengths: Array, weights: Any, **options: Any) -> Any:
+    outputs, final = bundled.rnn(x, lengths, weights, **options)
+    real = (torch.arange(x.shape[1]) < lengths[:, None])[..., None]
+    return torch.where(real, outputs, x[..., :1]), final

@@ -50,8 +50,12 @@ def _upstream(run: Run, layout: str, rng: np.random.Generator) -> dict[str, Valu
         repeated = [1 if layout == "expanded" and rng.random() < 0.6 else n for n in shape]
         drawn = rng.integers(-1, 2, repeated) if is_coarse else rng.standard_normal(repeated)
         values = np.broadcast_to(drawn * size, shape)
-        # A result that is rightly infinite has no slope.
-        upstream[name] = run.case.format.snap(values * np.isfinite(run.reference[name].value))
+        # A result that is rightly infinite has no slope, and one that may be anything has any.
+        exact, allowance = run.reference[name]
+        values = values * (np.isfinite(exact) & np.isfinite(allowance))
+        if name == "outputs" and run.case.conventions["outputs_at_padding"] == "carried":
+            values *= real_positions(run.case, "x")[..., None]  # mere copies, detached or not
+        upstream[name] = run.case.format.snap(values)
     return upstream
 
 

@@ -15,9 +15,12 @@ import numpy as np
 from seqlaws.cases import Case
 from seqlaws.decoders import advance, scripted_logits
 from seqlaws.dtypes import Values
+from seqlaws_properties.balls import Ball
 from seqlaws_properties.search.scoring import next_log_probs, penalised, summed
 
 Tokens = tuple[int, ...]
+# A real model, in place of a script: the log-probabilities [N,V] that follow some prefixes.
+Following = Callable[[list[Tokens]], Ball]
 _NEEDED = 2  # the preference for an extension that the target's result cannot do without
 
 
@@ -87,15 +90,23 @@ class _Extensions:
 class _Search:
     """One run of the beam for one source."""
 
-    def __init__(self, case: Case, source: int, wanted: set[Tokens], visited: Values, ties: _Ties):
-        self.case, self.source, self.ties = case, source, ties
+    def __init__(
+        self,
+        case: Case,
+        source: int,
+        wanted: set[Tokens],
+        visited: Values,
+        ties: _Ties,
+        model: Following | None,
+    ):
+        self.case, self.source, self.ties, self.model = case, source, ties, model
         self.wanted, self.visited = wanted, visited
         self.width: int = case["beam_width"]
         self.live: list[Tokens] = [()]
         self.hashes = advance(np.array([source]), case["bos"])
         self.totals, self.step_errors = np.zeros(1), np.zeros(1)
         self.finished: list[Finished] = []
-        self.ever_finished = 0
+        self.ever_finished, self.best_has_ended = 0, False
 
     def run(self) -> list[Finished]:
         for step in range(self.case["max_length"]):
@@ -130,9 +141,12 @@ class _Search:
 
     def _extend(self, step: int) -> _Extensions:
         case = self.case
-        logits = scripted_logits(case, self.hashes, self.source, step)
-        log_probs = next_log_probs(case, logits, step)
-        is_wanted = np.zeros(logits.shape, bool)
+        if self.model:
+            log_probs = self.model(self.live)
+        else:
+            logits = scripted_logits(case, self.hashes, self.source, step)
+            log_probs = next_log_probs(case, logits, step)
+        is_wanted = np.zeros(log_probs.shape, bool)
         row_of = {tokens: row for row, tokens in enumerate(self.live)}
         for tokens in self.wanted:
             if len(tokens) > step and tokens[:step] in row_of:
@@ -192,10 +206,14 @@ class _Search:
         if rule == "never" or not len(staying):
             return False
         may_go_on = self._was_fed(options, staying).any()
-        if rule == "best_finished":
+        if rule in ("best_finished", "best_and_enough_finished"):
             low, high = options.total - options.slack, options.total + options.slack
             could_be_best = options.ends[high >= low.max()]
-            return self._either(could_be_best.any(), could_be_best.all(), not may_go_on)
+            self.best_has_ended |= self._either(
+                could_be_best.any(), could_be_best.all(), not may_go_on
+            )
+            has_enough = rule == "best_finished" or self.ever_finished >= self.width
+            return self.best_has_ended and has_enough
         if self.ever_finished < self.width:
             return False
         if rule == "enough_finished":
@@ -218,12 +236,12 @@ class _Search:
 
 
 def results(
-    case: Case, source: int, wanted: set[Tokens], visited: Values
+    case: Case, source: int, wanted: set[Tokens], visited: Values, model: Following | None = None
 ) -> Iterator[tuple[list[Finished], bool]]:
     """Each right result, and whether it met a tie. Those nearest to `wanted` come first."""
     ties = _Ties()
     while True:
-        yield _Search(case, source, wanted, visited, ties).run(), ties.met
+        yield _Search(case, source, wanted, visited, ties, model).run(), ties.met
         if not ties.advance():
             return
 

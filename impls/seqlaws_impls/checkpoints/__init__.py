@@ -1,0 +1,1 @@
+"""Saved models of other libraries, in the shape of the protocol for whole models."""

@@ -1,0 +1,115 @@
+"""A model as its laws see it: log-probabilities, and an allowance from its own rounding noise."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+
+import numpy as np
+
+from seqlaws.calls import Raised, Unsupported, describe_error
+from seqlaws.dtypes import Values
+from seqlaws.errors import UsageError, one_line
+from seqlaws.expectations import Violation, expect, undecided
+from seqlaws.model_protocol import Beams, Model, Side, Tokens
+from seqlaws.protocol import Array
+from seqlaws_properties.models.cases import Batch, brief
+from seqlaws_properties.search.hypotheses import Found
+
+SAFETY = 8  # the allowance is this many times the largest noise seen
+_DEEPEST = -200.0  # below this a token is impossible, however a model says so
+_MOST_TELLING = 0.5  # with a larger allowance, in nats, agreement proves nothing
+_LEAST_NOISE = 2e-6  # searches keep log-probabilities in float32
+
+
+@contextmanager
+def guard() -> Iterator[None]:
+    """The context for running a model: whatever it raises becomes a verdict."""
+    try:
+        yield
+    except NotImplementedError as error:
+        raise Unsupported(one_line(str(error))) from error
+    except Exception as error:
+        raise Raised(describe_error(error)) from error
+
+
+def log_probs(logits: Array) -> Values:
+    values = np.array(logits, np.float64)
+    values -= values.max(-1, keepdims=True)
+    values -= np.log(np.exp(values).sum(-1, keepdims=True))
+    return np.maximum(values, _DEEPEST, out=values)
+
+
+def alone(model: Model, source: Tokens, target: Tokens) -> Values:
+    """[T,V]: the full pass on one source. Every other way of running is compared with this."""
+    with guard():
+        return log_probs(model.full_pass([source], [target], "right"))[0]
+
+
+def noise_between(model: Model, twin: Model, pairs: Sequence[tuple[Tokens, Tokens]]) -> float:
+    """The largest difference in a log-probability, where the model gives any."""
+    noise = _LEAST_NOISE
+    for source, target in pairs:
+        try:
+            own = alone(model, source, target)
+        except (Raised, Unsupported):
+            continue  # the laws will meet this again, and report it
+        try:
+            noise = np.fmax(noise, np.abs(own - alone(twin, source, target)).max())
+        except (Raised, Unsupported) as error:
+            raise UsageError(f"cannot measure the model's noise: its copy {error}") from error
+    return float(noise)
+
+
+def finer(model: Model) -> Model:
+    """A float64 model may still do some steps in float32, so it is held to that noise."""
+    return model.at_precision("float32" if model.facts.dtype == "float64" else "float64")
+
+
+class Subject:
+    def __init__(self, model: Model, batches: Sequence[Batch]) -> None:
+        self.model, self.facts = model, model.facts
+        pairs = [(source, batch.target) for batch in batches for source in batch.sources]
+        self.noise = noise_between(model, finer(model), pairs)
+        self.allowance = SAFETY * self.noise
+        self.alone = lru_cache(8)(lambda source, target: alone(model, source, target))
+        self.generated = lru_cache(8)(self._generated)
+
+    def full_pass(self, sources: Sequence[Tokens], targets: Sequence[Tokens], side: Side) -> Values:
+        with guard():
+            return log_probs(self.model.full_pass(sources, targets, side))
+
+    def steps(
+        self, sources: Sequence[Tokens], beams: Beams, side: Side | None = None
+    ) -> Mapping[tuple[int, Tokens], Values]:
+        with guard():
+            found = self.model.cached_steps(sources, beams, side or self.facts.step_paddings[0])
+        for row, prefix in ((r, p) for r in range(len(sources)) for live in beams for p in live):
+            if (row, prefix) not in found:
+                raise Violation(f"row {row} was never continued after {brief(prefix)}")
+        return {key: log_probs(logits) for key, logits in found.items()}
+
+    def along(self, sources: Sequence[Tokens], target: Tokens, side: Side | None = None) -> Values:
+        """[B,T,V], by cached steps."""
+        prefixes = [target[:step] for step in range(len(target))]
+        found = self.steps(sources, [[prefix] for prefix in prefixes], side)
+        return np.array([[found[row, p] for p in prefixes] for row in range(len(sources))])
+
+    def _generated(
+        self, sources: tuple[Tokens, ...], width: int, cap: int, penalty: float, eos: int
+    ) -> list[list[Found]]:
+        with guard():
+            rows = self.model.generate(
+                sources, beam_width=width, max_length=cap, length_penalty=penalty, eos=eos
+            )
+            found = [[Found(tuple(tokens), float(score)) for tokens, score in row] for row in rows]
+        if len(found) != len(sources) or not all(row and all(t for t, _ in row) for row in found):
+            raise Violation("generate left a source without a result, or gave an empty one")
+        return found
+
+    def expect_close(self, got: Array, expected: Array, what: str, terms: float = 1) -> None:
+        """`terms` is how many log-probabilities are summed in each number."""
+        if np.shape(got) != np.shape(expected):
+            raise Violation(f"{what} has shape {np.shape(got)}, not {np.shape(expected)}")
+        expect(got, expected, terms * self.allowance, what, signal=np.inf)
+        if self.allowance > _MOST_TELLING:
+            undecided()
