@@ -1,14 +1,9 @@
 import textwrap
 
 import pytest
+from samples import NAIVE_SOFTMAX, RIGHT_SOFTMAX
 
-RIGHT_SOFTMAX = """
-import numpy as np
-
-def softmax(x):
-    e = np.exp(x - x.max(-1, keepdims=True))
-    return e / e.sum(-1, keepdims=True)
-"""
+from seqlaws_cli.main import main
 
 
 @pytest.fixture(autouse=True)
@@ -33,4 +28,17 @@ def right_softmax(write):
 
 @pytest.fixture
 def naive_softmax(write):
-    return write("naive.py", RIGHT_SOFTMAX.replace(" - x.max(-1, keepdims=True)", ""))
+    return write("naive.py", NAIVE_SOFTMAX)
+
+
+@pytest.fixture
+def run(capfd):
+    """The command, giving its exit code, standard output and standard error."""
+
+    def run(*arguments):
+        code = main([str(argument) for argument in arguments])
+        captured = capfd.readouterr()
+        assert "Traceback" not in captured.err
+        return code, captured.out, captured.err
+
+    return run

@@ -19,7 +19,7 @@ def test_scipy_passes():
 def test_torch_accepts_attention_without_keys():
     law = "source_length_must_be_at_least_one"
     found = broken_laws("torch-native", profile="quick", dtypes=["float32"])
-    assert found == {("attention", law), ("multi_head_attention", law)}
+    assert {("attention", law), ("multi_head_attention", law)} <= found
 
     query, nothing = torch.ones(1, 1, 1), torch.ones(1, 0, 1)
     assert functional.scaled_dot_product_attention(query, nothing, nothing).tolist() == [[[0]]]

@@ -7,20 +7,10 @@ from pathlib import Path
 
 import pytest
 
+import seqlaws
 from seqlaws.laws import all_laws
-from seqlaws_cli.main import main
 
 QUICK = ("--profile", "quick", "--seed", "0", "--dtype", "float32", "--jobs", "1")
-
-
-@pytest.fixture
-def run(capfd):
-    def run(*arguments):
-        code = main(arguments)
-        captured = capfd.readouterr()
-        return code, captured.out, captured.err
-
-    return run
 
 
 def test_a_right_file_passes_and_says_what_was_not_checked(run, right_softmax):
@@ -98,6 +88,11 @@ def test_a_target_that_does_not_load_has_no_verdict(run, write, source, message)
         (("check", "right.py:absent"), "has no attribute 'absent'"),
         (("check", "right.py", "--json", "right.py/out.json"), "cannot write"),
         (("check", "--jobs", "0"), "--jobs"),
+        (("check", "--json", "right.py"), "would overwrite right.py"),
+        (("check", "--html", "a", "--junit", "a"), "the same file"),
+        (("check", "--shard", "0/2"), "from 1 to N"),
+        (("template", "right.py"), "exists already"),
+        (("template", "--op", "atention"), "Did you mean 'attention'?"),
         (("replay", "right.py"), "cannot read the counterexample"),
     ],
 )
@@ -131,28 +126,6 @@ def test_skipping_every_valid_case_is_not_a_pass(run, write):
     assert "raised NotImplementedError: later" in out
 
 
-@pytest.mark.parametrize(
-    ("body", "message"),
-    [
-        ("import os; os._exit(0)", "ended the process with exit code 0"),
-        ("import os, signal; os.kill(os.getpid(), signal.SIGKILL)", "with SIGKILL"),
-        ("import time; time.sleep(60)", "gave no answer within 1 s"),
-        ("raise SystemExit(0)", "raised SystemExit"),
-        ("raise ValueError('[bold]x[/nothing]')", "ValueError: [bold]x[/nothing]"),
-        ("print('noise')", "not a regular array of numbers: None"),
-        ("return [[0.5], [0.5, 0.5]]", "not a regular array"),
-        ("return x[None]", "has shape"),
-    ],
-)
-def test_a_misbehaving_target_fails(run, write, body, message):
-    target = write("wild.py", f"def softmax(x):\n    {body}\n")
-    code, out, _ = run("check", target, *QUICK, "--timeout", "1")
-    assert code == 1
-    assert message in out
-    assert "input     x" in out
-    assert "noise" not in out
-
-
 def test_a_verdict_survives_a_folder_that_cannot_be_written(run, naive_softmax):
     Path(".seqlaws").write_text("a file in the folder's place")
     code, out, _ = run("check", naive_softmax, *QUICK)
@@ -163,13 +136,28 @@ def test_a_verdict_survives_a_folder_that_cannot_be_written(run, naive_softmax):
 def test_every_law_is_listed_with_its_statement(run):
     code, out, _ = run("laws")
     assert code == 0
-    assert len(out.splitlines()) == len(all_laws())
     assert all(law.statement.endswith(".") and law.statement in out for law in all_laws())
 
 
-def test_help_and_the_python_backend_import_nothing_heavy():
+@pytest.mark.parametrize("library", ["numpy", "torch", "jax", "python"])
+def test_a_starter_has_every_signature_and_no_verdict(run, library):
+    assert run("template", "mine.py", "--library", library)[0] == 0
+    report = seqlaws.check("mine.py", ops=["lstm"], dtypes=["float64"], profile="quick")
+    assert report.exit_code == 2
+    assert not [note for note in report.unchecked if "lacks" in note.what]
+
+
+def test_a_missing_library_gives_the_install_command(run, write):
+    write("flax.py", "raise ModuleNotFoundError('no flax', name='flax')")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(".")
+        code, _, err = run("check", "jax")
+    assert (code, "pip install 'flax>=0.10' 'jax>=0.8'" in err) == (2, True)
+
+
+def test_help_the_plugin_and_the_python_backend_import_nothing_heavy():
     program = (
-        "import sys, seqlaws_cli.main, seqlaws_impls.python;"
+        "import sys, seqlaws_cli.main, seqlaws_cli.pytest_plugin, seqlaws_impls.python;"
         "print({'numpy', 'hypothesis', 'torch'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"

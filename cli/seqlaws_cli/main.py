@@ -6,14 +6,14 @@ from collections.abc import Sequence
 import click
 
 from seqlaws.errors import UsageError, printable
-from seqlaws_cli import checking, models, reading
+from seqlaws_cli import checking, models, reading, timing
 
 NO_VERDICT = 2
 
 
 @click.group(
     commands=[
-        *(checking.check, checking.replay, models.model),
+        *(checking.check, checking.replay, models.model, timing.bench, timing.gate),
         *(reading.export, reading.laws, reading.report, reading.template),
     ],
     context_settings={"help_option_names": ["-h", "--help"]},

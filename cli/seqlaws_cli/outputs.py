@@ -6,11 +6,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from seqlaws.errors import UsageError
 from seqlaws.files import as_json, refuse_unwritable, write_atomically
 from seqlaws.results import Report
-from seqlaws.timings import Timings
+from seqlaws.timings import GateReport, Timings
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,8 @@ class Outputs:
             raise UsageError("two outputs name the same file")
         for option, path in given.items():
             # With its own file name forgotten, an option takes the next argument for one.
-            if path.suffix == ".py" or (path.suffix == ".json" and option != "json"):
+            is_input = path.suffix == ".py" or path.name in ("asv.conf.json", "pyproject.toml")
+            if is_input or (path.suffix == ".json" and option != "json"):
                 raise UsageError(f"--{option} would overwrite {path}. Give it a file of its own")
             refuse_unwritable(path)
 
@@ -36,13 +41,11 @@ class Outputs:
         self, report: Report | None, timings: Sequence[Timings] = (), *, summary: bool = True
     ) -> int:
         """Write the files, print the results, and return the exit code."""
-        from rich.console import Console
-
         from seqlaws_reports.junit import junit_xml
         from seqlaws_reports.terminal import print_report
         from seqlaws_reports.timing_tables import print_timings
 
-        console = Console(width=None if sys.stdout.isatty() else 160)
+        console = _console()
         try:
             if self.json:
                 write_atomically(self.json, as_json(report or timings[0]))
@@ -59,6 +62,21 @@ class Outputs:
                 print_report(report, console, summary=summary)
         codes = {one.exit_code for one in (*timings, report) if one}
         return 1 if 1 in codes else max(codes)
+
+    def deliver_gate(self, report: GateReport) -> int:
+        from seqlaws_reports.gate_tables import markdown, print_gate
+
+        print_gate(report, _console())
+        for path, content in ((self.json, as_json(report)), (self.markdown, markdown(report))):
+            if path:
+                write_atomically(path, content)
+        return report.exit_code
+
+
+def _console() -> "Console":
+    from rich.console import Console
+
+    return Console(width=None if sys.stdout.isatty() else 160)  # a log has room for whole names
 
 
 @contextmanager

@@ -80,7 +80,7 @@ class LawSession:
 
         class ByUnit(LoadScopeScheduling):  # type: ignore[misc]
             def _split_scope(self, nodeid: str) -> str:
-                return nodeid.rpartition("::")[0] if nodeid.startswith(f"{_ROOT}::") else nodeid
+                return nodeid.rpartition("-")[0] if nodeid.startswith(f"{_ROOT}::") else nodeid
 
         return ByUnit(config, log) if config.getvalue("dist") == "load" else None
 
@@ -130,8 +130,8 @@ class Laws(pytest.Collector):
             raise self.CollectError(str(error)) from None
         for unit, laws in (item for one in selections for item in one.units.items()):
             for law in laws:
-                name = "::".join((unit.target, unit.op, unit.dtype, law))
-                test = LawTest.from_parent(self, name=name)
+                name = f"{unit.op}[{unit.target}-{unit.dtype}-{law}]"
+                test = LawTest.from_parent(self, name=name, nodeid=f"{_ROOT}::{name}")
                 test.owner, test.unit, test.law = self.owner, unit, law
                 yield test
 

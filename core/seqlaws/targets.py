@@ -52,8 +52,8 @@ def load(target: str) -> Any:
     try:
         if source.endswith(".py"):
             module = _run_file(Path(source).expanduser())
-        elif source in named:
-            module = resolve_name(named[source])
+        elif source in named:  # without a colon, resolve_name would swallow an ImportError
+            module = resolve_name(named[source] if ":" in named[source] else f"{named[source]}:")
         else:
             module = _import(source)
         for part in filter(None, attribute.split(".")):

@@ -1,10 +1,11 @@
-"""What `seqlaws bench` measures, as plain typed data. The JSON format is these structures."""
+"""What `bench` and `gate` measure, as plain typed data. The JSON formats are these structures."""
 
 from typing import Literal
 
 from msgspec import Struct
 
 TIMINGS_FORMAT = 1
+GATE_FORMAT = 1
 
 
 class Ratio(Struct, frozen=True):
@@ -42,3 +43,35 @@ class Timings(Struct, frozen=True):
     def exit_code(self) -> int:
         statuses = {timing.status for timing in self.timings}
         return 1 if "wrong" in statuses else 0 if "timed" in statuses else 2
+
+
+Change = Literal["slower", "faster", "unchanged", "inconclusive", "crashed", "not_compared"]
+
+
+class Comparison(Struct, frozen=True):
+    """One benchmark, with one choice of its parameters, on two versions of a project."""
+
+    name: str
+    status: Change
+    ratio: Ratio | None = None  # head's time over base's; the intervals hold all together
+    base_seconds: float | None = None
+    head_seconds: float | None = None
+    restarts: int = 0
+    note: str = ""
+
+
+class GateReport(Struct, frozen=True):
+    format: int
+    base: str
+    head: str
+    threshold: float
+    false_alarm_rate: float  # for the whole run
+    benchmarks: list[Comparison]
+    notes: list[str]
+
+    @property
+    def exit_code(self) -> int:
+        statuses = {one.status for one in self.benchmarks}
+        if statuses & {"slower", "crashed"}:
+            return 1
+        return 0 if statuses & {"faster", "unchanged"} else 2

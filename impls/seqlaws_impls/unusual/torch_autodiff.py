@@ -46,3 +46,10 @@ def rnn_leaves_its_input_at_padding(x: Array, lengths: Array, weights: Any, **op
     outputs, final = bundled.rnn(x, lengths, weights, **options)
     real = (torch.arange(x.shape[1]) < lengths[:, None])[..., None]
     return torch.where(real, outputs, x[..., :1]), final
+
+
+@unusual("log_softmax", library="torch", dtypes=("float64",))
+def log_softmax_differentiated_through_its_leader(x: Array) -> Array:
+    leader = x.argmax(-1, keepdim=True)
+    gaps = x - x.gather(-1, leader)
+    return gaps - gaps.exp().scatter(-1, leader, 0).sum(-1, keepdim=True).log1p()

@@ -7,7 +7,7 @@ from seqlaws.dtypes import Values
 from seqlaws.operations import Arrays, Estimates
 from seqlaws_properties.balls import GRADIENT_SAFETY, SAFETY, Ball, exact, rounded
 from seqlaws_properties.padding import real_positions
-from seqlaws_properties.softmax.spec import log_softmax, logit_ball, softmax
+from seqlaws_properties.softmax.spec import log_softmax, logit_ball, softmax, through_the_top
 
 
 def real_tokens(case: Case) -> Values:
@@ -68,4 +68,5 @@ def gradient(case: Case, got: Arrays, upstream: Arrays) -> Estimates:
     per_token = -above[:, None] if case.op == "sequence_log_prob" else above / divisor(case)
     wanted = target_distribution(case)
     below = (probs - rounded(wanted, np.zeros(wanted.shape), probs.rounding)) * per_token[..., None]
+    below = through_the_top(case["logits"], below)
     return {"logits": below.where(real_tokens(case)[..., None]).gradient_estimate()}

@@ -37,7 +37,7 @@ def judge_model(
                 if outcome.violation:
                     failures[law] = _diagnose(law, subject, batch, outcome.violation)
     note = (
-        f"rounding noise: {subject.noise:.2g} in a log-probability; {SAFETY} times that is allowed\n"
+        f"noise: {subject.noise:.2g} in a log-probability; {SAFETY} times that is allowed\n"
         f"up to {max(batch.longest for batch in plan)} source tokens "
         f"and {max(len(batch.target) for batch in plan)} steps were tried"
     )

@@ -65,6 +65,14 @@ def softmax_backward(weights: Ball, upstream: Ball) -> Ball:
     return weights * (upstream - (weights * upstream).sum(-1, keepdims=True))
 
 
+def through_the_top(logits: Values, gradient: Ball) -> Ball:
+    """A row's maximum may be subtracted undetached. It then gets the row's gradient summed: 0."""
+    sizes = np.abs(gradient.value).sum(-1, keepdims=True)
+    leftover = gradient.rounding.of_sum(logits.shape[-1]) * sizes
+    is_top = logits == logits.max(-1, keepdims=True)
+    return Ball(gradient.value, gradient.radius + is_top * leftover, gradient.rounding)
+
+
 def _rows(case: Case, values: Values) -> Values:
     return values.swapaxes(case.get("axis", -1), -1)
 
@@ -82,4 +90,5 @@ def gradient(case: Case, got: Arrays, upstream: Arrays) -> Estimates:
         below = softmax_backward(weights, above)
     else:
         below = above - weights * above.sum(-1, keepdims=True)
+    below = through_the_top(_rows(case, case["x"]), below)
     return {"x": below.map(lambda rows: _rows(case, rows)).gradient_estimate()}

@@ -1,0 +1,161 @@
+"""Times asv benchmarks on request. This script runs in a project's own environment, by its path.
+
+It needs only asv_runner, and reads and writes one JSON object to a line. Each benchmark is opened
+in a forked child, as asv does it, so that none sees what another left behind.
+"""
+
+from __future__ import annotations
+
+import sys
+
+if __name__ == "__main__":
+    del sys.path[0]  # this folder's modules are not the project's
+
+import itertools
+import json
+import os
+import pickle  # of asv's setup_cache, between processes of one run
+import time
+import traceback
+from typing import Any, Callable  # noqa: UP035  (the project's Python may be old)
+
+BATCH_SECONDS = 0.001  # short, so that whatever else the machine does hits both sides alike
+_SCHEDULER = "/proc/thread-self/schedstat"
+_HAS_SCHEDULER = os.path.exists(_SCHEDULER)
+
+
+def _queued() -> float:
+    """For how long this thread has waited for a core, in all. Only Linux counts that."""
+    if not _HAS_SCHEDULER:
+        return 0.0
+    with open(_SCHEDULER, "rb", buffering=0) as file:
+        return int(file.read().split()[1]) * 1e-9
+
+
+class Sampler:
+    def __init__(self, suite: str) -> None:
+        self.suite = suite
+        self.requests = os.fdopen(os.dup(0))
+        self.answers = os.fdopen(os.dup(1), "w")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)  # what a benchmark prints is not an answer
+
+    def say(self, **answer: Any) -> None:
+        self.answers.write(json.dumps(answer) + "\n")
+        self.answers.flush()
+
+    def serve(self) -> None:
+        for line in iter(self.requests.readline, ""):
+            request = json.loads(line)
+            self.attempt(getattr(self, request.pop("do")), **request)
+
+    def attempt(self, work: Callable[..., None], **arguments: Any) -> None:
+        try:
+            work(**arguments)
+        except BaseException as error:
+            frames = traceback.extract_tb(error.__traceback__)[-1:]
+            where = "".join(f" ({os.path.basename(f.filename)}, line {f.lineno})" for f in frames)
+            self.say(error=f"{type(error).__name__}: {error}{where}")
+
+    def discover(self) -> None:
+        from importlib.metadata import distributions
+
+        from asv_runner._aux import update_sys_path
+        from asv_runner.discovery import disc_benchmarks
+
+        update_sys_path(self.suite)
+        found = [
+            {
+                "name": one.name,
+                "choices": [list(choice) for choice in itertools.product(*one.params)],
+                "timeout": one.timeout,
+                "cache": one.setup_cache_key,
+                "cache_timeout": one.setup_cache_timeout,
+            }
+            for one in disc_benchmarks(self.suite, ignore_import_errors=True)
+            if one.type == "time"
+        ]
+        self.say(found=found, packages={d.metadata["Name"]: d.version for d in distributions()})
+
+    def cache(self, name: str, folder: str) -> None:
+        from asv_runner.discovery import get_benchmark_from_name
+
+        os.chdir(folder)
+        try:
+            made = get_benchmark_from_name(self.suite, name).do_setup_cache()
+        except NotImplementedError:
+            return self.say(skipped=True)
+        with open("cache.pickle", "wb") as file:
+            pickle.dump(made, file)
+        self.say()
+
+    def open(self, name: str, choice: list[str], folder: str, fork: bool) -> None:
+        from asv_runner.discovery import get_benchmark_from_name
+
+        benchmark = get_benchmark_from_name(self.suite, name)  # imports are paid for once
+        choices = [list(one) for one in itertools.product(*benchmark.params)]
+        if choice not in choices:
+            return self.say(skipped=True)
+        if benchmark.params:
+            benchmark.set_param_idx(choices.index(choice))
+        child = os.fork() if fork else 0
+        if not child:
+            self.attempt(self.measure, benchmark=benchmark, folder=folder)
+            os._exit(0)
+        status = os.waitpid(child, 0)[1]
+        self.say(ended=-os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))
+
+    def measure(self, benchmark: Any, folder: str) -> None:
+        """Set up and warm up; then time a batch for each request, until one says to stop."""
+        from asv_runner.benchmarks.mark import SkipNotImplemented
+
+        os.chdir(folder)
+        if benchmark.setup_cache_key is not None:
+            with open("cache.pickle", "rb") as file:
+                benchmark.set_cache(pickle.load(file))
+        skipped = benchmark.do_setup()
+        try:
+            batch = None if skipped else _batcher(benchmark)
+            if batch:
+                self.say()
+            while batch and (core := json.loads(self.requests.readline())["core"]) is not None:
+                _move_to(core)
+                before = _queued()
+                seconds = batch()
+                self.say(seconds=seconds, queued=_queued() - before)
+        except SkipNotImplemented:
+            skipped = True
+        finally:
+            benchmark.do_teardown()
+        self.say(skipped=skipped)
+
+
+def _batcher(benchmark: Any) -> Callable[[], float]:
+    """Warm up. Gives a function for the mean time of a call, over about BATCH_SECONDS of calls."""
+
+    def run(number: int, repeat: int, warmup: float = 0) -> tuple[Any, float]:
+        # Each setup resets these to the benchmark's own. By them asv_runner decides when to set up.
+        benchmark.number, benchmark.repeat, benchmark.warmup_time = number, repeat, warmup
+        benchmark.sample_time, benchmark.min_run_count = BATCH_SECONDS, 1
+        start = time.perf_counter()
+        return benchmark.do_run(), time.perf_counter() - start
+
+    asked, warmup = benchmark.number, benchmark.warmup_time
+    _, took = run(asked or 1, 1, max(0, warmup))  # a first call may compile, or fill a cache
+    number, repeat = asked or 1, 1
+    if took < 1:
+        number = run(asked, 1)[0]["number"]
+        repeat = max(1, round(BATCH_SECONDS / run(number, 1)[1])) if took < 0.05 else 1
+    return lambda: float(sum(run(number, repeat)[0]["samples"]) / repeat)
+
+
+def _move_to(core: int) -> None:
+    """Cores differ, so both sides are sent to the same. Neither is pinned: threads may spread."""
+    if sys.platform == "linux":
+        allowed = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, {sorted(allowed)[core % len(allowed)]})
+        os.sched_setaffinity(0, allowed)
+
+
+if __name__ == "__main__":
+    Sampler(sys.argv[1]).serve()
