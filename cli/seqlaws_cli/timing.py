@@ -33,9 +33,8 @@ def bench(
     **files: Path | None,
 ) -> int:
     """Time TARGETs side by side, on the same inputs. A wrong result gets no time."""
-    from seqlaws_benchmarks.bench.comparing import compare
-
     from seqlaws.names import installed_backends, refuse_unknown
+    from seqlaws_benchmarks.bench.comparing import compare
     from seqlaws_cli.outputs import Outputs, progress_bar
 
     refuse_unknown(ops, None)

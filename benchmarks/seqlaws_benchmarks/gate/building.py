@@ -63,7 +63,7 @@ def _read(path: Path, cache: Path) -> Any:
     plain.write_text(read_text(path))
     try:
         conf = Config.load(str(plain))
-    except (util.UserError, TypeError, AttributeError) as error:
+    except (util.UserError, ValueError, TypeError, AttributeError) as error:
         raise UsageError(
             f"cannot read {path}: {str(error).replace(str(plain), path.name)}"
         ) from None

@@ -122,7 +122,7 @@ def _discover(
 def _folders(
     pair: Pair, found: dict[str, Any], timeout: float, scratch: Path
 ) -> list[Path] | Stopped:
-    """A folder for each side to run a benchmark in, with what its setup_cache made, if it has one."""
+    """A folder for each side to run a benchmark in, with whatever its setup_cache made."""
     folders = [Path(mkdtemp(dir=scratch)) for _ in (BASE, HEAD)]
     if found["cache"]:
         requests = [{"do": "cache", "name": found["name"], "folder": str(one)} for one in folders]

@@ -1,151 +1,88 @@
-"""One fixed call for each operation, the same for every backend.
+"""The table of workloads, for asv, pytest-benchmark and `seqlaws bench` alike.
 
-Sizes are as large as pure Python can run in tens of milliseconds. Nothing is imported from the
-project, whose installed version is the thing being timed.
+asv runs this one file against every commit, so it imports nothing from the project.
 """
 
-from collections import namedtuple
-from collections.abc import Callable
-from functools import partial
-from importlib import import_module
-from typing import Any
+from dataclasses import dataclass, replace
 
-import numpy as np
 
-BATCH, TIME, WIDTH, HEADS, VOCAB = 4, 16, 32, 4, 1000
+@dataclass(frozen=True)
+class Sizes:
+    batch: int = 4
+    length: int = 16
+    width: int = 32  # channels; in attention, of one head
+    heads: int = 2
+    vocabulary: int = 1000
+    beams: int = 4
 
-FAMILIES = {
-    "softmax": ("softmax", "log_softmax"),
-    "losses": ("sequence_log_prob", "cross_entropy"),
-    "layers": ("embed", "linear", "layer_norm", "pool"),
-    "recurrent": ("rnn", "gru", "lstm"),
-    "attention": ("attention", "additive_attention", "multi_head_attention"),
-    "sampling": ("sampling_probs",),
-    "search": ("unroll", "greedy_search", "sample_search", "beam_search"),
+
+@dataclass(frozen=True)
+class Workload:
+    op: str
+    name: str  # "small", "large", or the axis that grows along a curve
+    sizes: Sizes
+    backward: bool = False
+    point: int | None = None  # on that axis
+
+
+SMALL = Sizes()
+_ROWS = Sizes(batch=4, length=16, vocabulary=32_000)
+_LAYER = Sizes(batch=32, length=50, width=256, vocabulary=32_000)
+_SEARCH = Sizes(batch=16, length=16, vocabulary=32_000)
+
+# For each operation: its large sizes, and the axes along which its cost is traced.
+_TABLE: dict[str, tuple[Sizes, tuple[str, ...]]] = {
+    "softmax": (_ROWS, ("vocabulary",)),
+    "log_softmax": (_ROWS, ("vocabulary",)),
+    "sequence_log_prob": (_ROWS, ("vocabulary",)),
+    "cross_entropy": (_ROWS, ("vocabulary",)),
+    "embed": (replace(_LAYER, vocabulary=8000), ("length",)),
+    "linear": (_LAYER, ("length",)),
+    "layer_norm": (_LAYER, ("length",)),
+    "pool": (_LAYER, ("length",)),
+    "rnn": (_LAYER, ("length",)),
+    "gru": (_LAYER, ("length",)),
+    "lstm": (_LAYER, ("length",)),
+    "attention": (Sizes(batch=8, heads=8, length=256, width=64), ("length",)),
+    "additive_attention": (_LAYER, ("length",)),
+    "multi_head_attention": (Sizes(batch=8, heads=8, length=128, width=32), ("length",)),
+    "sampling_probs": (replace(_ROWS, length=4), ("vocabulary",)),
+    "unroll": (_ROWS, ("length",)),
+    "greedy_search": (_SEARCH, ("length", "vocabulary")),
+    "sample_search": (replace(_SEARCH, batch=4), ("vocabulary",)),
+    "beam_search": (_SEARCH, ("length", "vocabulary", "beams")),
+}
+_POINTS = {
+    "length": (8, 32, 128, 512),
+    "vocabulary": (250, 1000, 4000, 16_000),
+    "beams": (1, 4, 16, 64),
 }
 
-_Recurrent = namedtuple("_Recurrent", "w_ih w_hh b_ih b_hh")
-_Projections = namedtuple("_Projections", "w_q w_k w_v w_o b_q b_k b_v b_o")
+OPERATIONS = tuple(_TABLE)
+DIFFERENTIABLE = OPERATIONS[: OPERATIONS.index("sampling_probs")]
+CHECKED = ("softmax", "attention", "beam_search")  # where the harness's own checking is timed
 
 
-class _Arrays:
-    """Seeded arrays in a backend's library: float32, or Python's floats in nested lists."""
-
-    def __init__(self, library: str) -> None:
-        self.library = library
-        self.generator = np.random.default_rng(0)
-
-    def convert(self, values: Any) -> Any:
-        if self.library == "python":
-            return values.tolist()
-        module = "jax.numpy" if self.library == "jax" else self.library
-        return import_module(module).asarray(values)
-
-    def normal(self, *shape: int, scale: float = 1.0) -> Any:
-        return self.convert(scale * self.generator.standard_normal(shape, np.float32))
-
-    def weight(self, *shape: int) -> Any:
-        return self.normal(*shape, scale=WIDTH**-0.5)
-
-    def states(self) -> Any:
-        return self.normal(BATCH, TIME, WIDTH)
-
-    def logits(self, *rows: int) -> Any:
-        return self.normal(*rows, VOCAB, scale=3.0)
-
-    def tokens(self) -> Any:
-        return self.convert(self.generator.integers(VOCAB, size=(BATCH, TIME)))
-
-    def lengths(self) -> Any:
-        """Unsorted, from half of the time axis to all of it."""
-        spread = np.linspace(TIME // 2, TIME, BATCH, dtype=np.int64)
-        return self.convert(self.generator.permutation(spread))
+def fixed(op: str, name: str, backward: bool = False) -> Workload:
+    return Workload(op, name, SMALL if name == "small" else _TABLE[op][0], backward)
 
 
-class _LookupDecoder:
-    """Looks its logits up by the last token, so that the search is what gets timed."""
-
-    batch_size, vocab_size, bos, eos = BATCH, VOCAB, 0, 1
-    _CONTEXTS = 61
-
-    def __init__(self, arrays: _Arrays) -> None:
-        self._table = arrays.logits(self._CONTEXTS)
-
-    def start(self) -> list[int]:
-        return list(range(BATCH))
-
-    def step(self, state: list[int], tokens: Any) -> tuple[Any, list[int]]:
-        pairs = zip(state, _as_list(tokens), strict=True)
-        rows = [(source + token) % self._CONTEXTS for source, token in pairs]
-        if isinstance(self._table, list):
-            return [self._table[row] for row in rows], state
-        return self._table[np.array(rows)], state
-
-    def select(self, state: list[int], rows: Any) -> list[int]:
-        return [state[row] for row in _as_list(rows)]
+def all_fixed(op: str) -> list[Workload]:
+    directions = (False, True) if op in DIFFERENTIABLE else (False,)
+    return [fixed(op, name, backward) for backward in directions for name in ("small", "large")]
 
 
-def _as_list(values: Any) -> list[int]:
-    return values if isinstance(values, list) else list(values.tolist())
+def curves(op: str) -> list[Workload]:
+    return [
+        Workload(op, axis, replace(SMALL, **{axis: point}), point=point)
+        for axis in _TABLE[op][1]
+        for point in _POINTS[axis]
+    ]
 
 
-def _scored_targets(a: _Arrays) -> list[Any]:
-    return [a.logits(BATCH, TIME), a.tokens(), a.lengths()]
-
-
-def _recurrent(a: _Arrays, gates: int) -> list[Any]:
-    rows = gates * WIDTH
-    weights = _Recurrent(
-        a.weight(rows, WIDTH), a.weight(rows, WIDTH), a.weight(rows), a.weight(rows)
-    )
-    return [a.states(), a.lengths(), weights]
-
-
-def _additive(a: _Arrays) -> list[Any]:
-    weights = [a.weight(WIDTH, WIDTH), a.weight(WIDTH, WIDTH), a.weight(WIDTH)]
-    return [a.normal(BATCH, WIDTH), a.states(), a.lengths(), *weights]
-
-
-def _multi_head(a: _Arrays) -> list[Any]:
-    matrices = [a.weight(WIDTH, WIDTH) for _ in range(4)]
-    biases = [a.weight(WIDTH) for _ in range(4)]
-    return [a.states(), a.states(), _Projections(*matrices, *biases), HEADS]
-
-
-_ARGUMENTS: dict[str, Callable[[_Arrays], list[Any]]] = {
-    "softmax": lambda a: [a.logits(BATCH, TIME)],
-    "log_softmax": lambda a: [a.logits(BATCH, TIME)],
-    "sequence_log_prob": _scored_targets,
-    "cross_entropy": _scored_targets,
-    "embed": lambda a: [a.normal(VOCAB, WIDTH), a.tokens()],
-    "linear": lambda a: [a.states(), a.weight(4 * WIDTH, WIDTH), a.weight(4 * WIDTH)],
-    "layer_norm": lambda a: [a.states(), a.normal(WIDTH), a.normal(WIDTH)],
-    "pool": lambda a: [a.states(), a.lengths()],
-    "rnn": partial(_recurrent, gates=1),
-    "gru": partial(_recurrent, gates=3),
-    "lstm": partial(_recurrent, gates=4),
-    "attention": lambda a: [a.normal(BATCH, HEADS, TIME, WIDTH) for _ in "qkv"],
-    "additive_attention": _additive,
-    "multi_head_attention": _multi_head,
-    "sampling_probs": lambda a: [a.logits(BATCH * TIME)],
-    "unroll": lambda a: [_LookupDecoder(a), a.tokens()],
-    "greedy_search": lambda a: [_LookupDecoder(a)],
-    "sample_search": lambda a: [_LookupDecoder(a)],
-    "beam_search": lambda a: [_LookupDecoder(a)],
-}
-
-_OPTIONS: dict[str, dict[str, Any]] = {
-    "cross_entropy": {"label_smoothing": 0.1},
-    "pool": {"mode": "mean"},
-    "attention": {"causal": True},
-    "sampling_probs": {"temperature": 0.8, "top_k": 50, "top_p": 0.9},
-    "greedy_search": {"max_length": TIME},
-    "sample_search": {"max_length": TIME, "seed": 0, "top_p": 0.9},
-    "beam_search": {"max_length": TIME, "beam_width": 4, "length_penalty": 1.0},
-}
-
-
-def prepare(backend: Any, op: str) -> Callable[[], object]:
-    """The call to time, with its arguments already made."""
-    arrays = _Arrays(getattr(backend, "array_library", "numpy"))
-    return partial(getattr(backend, op), *_ARGUMENTS[op](arrays), **_OPTIONS.get(op, {}))
+def why_not(workload: Workload, library: str) -> str:
+    """Why a workload is not for this array library; empty if it is."""
+    if workload.backward and library not in ("torch", "jax"):
+        return "no autodiff"
+    is_heavy = workload.name == "large" or workload.point in (_POINTS.get(workload.name) or ())[3:]
+    return "too large for nested lists" if library == "python" and is_heavy else ""

@@ -1,0 +1,1 @@
+UNITS = 20  # the calibration rewrites this in its own copy

@@ -1,0 +1,1 @@
+"""`seqlaws bench`: targets side by side, each result checked before it is timed."""

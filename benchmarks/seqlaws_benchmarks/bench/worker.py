@@ -1,0 +1,109 @@
+"""What runs in each target's own process."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from time import perf_counter
+
+from msgspec.structs import replace
+from threadpoolctl import threadpool_limits
+
+from seqlaws.calls import Call, describe_error
+from seqlaws.cases import Case
+from seqlaws.dtypes import FORMATS, is_float
+from seqlaws.installed import library_versions
+from seqlaws.laws import laws_for, operation
+from seqlaws.processes import watched
+from seqlaws.results import CONFORMANCE
+from seqlaws.targets import Target, describe, load
+from seqlaws.timings import Timing
+from seqlaws.trials import quietly, trial
+from seqlaws_benchmarks.suite.arguments import arguments
+from seqlaws_benchmarks.suite.calling import peak_bytes, prepare
+from seqlaws_benchmarks.suite.workloads import Workload, why_not
+
+_BATCH_SECONDS = 0.002
+_LAWS = (CONFORMANCE, "has_right_shape_and_dtype", "inputs_are_unmodified")
+
+
+@dataclass
+class _State:
+    target: Target
+    dtype: str
+    call: Callable[[], object] = object
+    number: int = 1
+
+
+_state: _State
+
+
+def open_target(
+    name: str, dtype: str | None, threads: int
+) -> tuple[list[str], str, dict[str, str]]:
+    """Its operations, the dtype that it will be timed in, and the libraries' versions."""
+    global _state
+    if hasattr(os, "sched_setaffinity"):  # binds the pools that threadpoolctl does not know too
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-threads:])
+    with watched():
+        target = describe(load(name), name)
+    threadpool_limits(threads)
+    _state = _State(
+        target, dtype or ("float32" if "float32" in target.dtypes else target.dtypes[-1])
+    )
+    return list(target.functions), _state.dtype, library_versions()
+
+
+def verify(workload: Workload, blank: Timing) -> Timing:
+    """Judge the target on this workload. If it is right, get ready to time it."""
+    target, dtype, described = _state.target, _state.dtype, operation(workload.op)
+    call, args = Call(target, described, watched), arguments(workload)
+    lacking = [
+        name for name in described.signature.options if name in args and not call.takes(name)
+    ]
+    wanted = {*_LAWS, *(["gradient_agrees_with_spec"] if workload.backward else [])}
+    laws = [law for law in laws_for(call, dtype) if law.name in wanted]
+    why = why_not(workload, target.library.name) or ", ".join(f"it lacks {n}" for n in lacking)
+    if dtype not in target.dtypes:
+        why = f"it does not declare {dtype}"
+    elif workload.backward and not why and FORMATS[dtype].is_half:
+        why = f"gradients cannot be checked in {dtype}"
+    if why:
+        return replace(blank, note=why)
+
+    args = {name: FORMATS[dtype].snap(one) if is_float(one) else one for name, one in args.items()}
+    case, worst = Case(workload.op, dtype, args, target.conventions), 0.0
+    with quietly():
+        for law in laws:
+            outcome = trial(call, law, case)
+            if outcome.violation:
+                return replace(blank, status="wrong", note=f"{law.name}: {outcome.violation}")
+            if outcome.kind != "held":
+                return replace(blank, note=outcome.note or f"{law.name} is inconclusive")
+            worst = max(worst, outcome.worst)
+    call.forget()
+    try:
+        with target.library.mode(dtype, "on" if workload.backward else "off"):
+            with watched():
+                _state.call, _state.number = (
+                    prepare(target, workload.op, args, dtype, workload.backward),
+                    1,
+                )
+            _state.number = max(1, round(_BATCH_SECONDS / min(batch(workload), batch(workload))))
+            peak = peak_bytes(_state.call, target.library) if workload.point is None else None
+    except Exception as error:
+        return replace(blank, status="wrong", note=describe_error(error))
+    return replace(blank, status="timed", worst=round(worst, 4), peak_bytes=peak)
+
+
+def batch(workload: Workload) -> float:
+    """The mean time of a call, over a few milliseconds of them."""
+    call, number = _state.call, _state.number
+    with (
+        _state.target.library.mode(_state.dtype, "on" if workload.backward else "off"),
+        quietly(),
+        watched(),
+    ):
+        start = perf_counter()
+        for _ in range(number):
+            call()
+        return (perf_counter() - start) / number
