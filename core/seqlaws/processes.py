@@ -102,6 +102,14 @@ class Process:
             self._running = process, pipe
             return self._running
 
+    def stop_if_bloated(self) -> None:
+        """What earlier work left behind, such as compiled kernels, must not count against later."""
+        with suppress(psutil.NoSuchProcess):
+            if self._running:
+                used = psutil.Process(self._running[0].pid).memory_info().rss
+                if used > self._most_bytes / 4:
+                    self.stop()
+
     def stop(self) -> None:
         with self._lock:
             running, self._running = self._running, None

@@ -7,6 +7,8 @@ from msgspec import Struct
 TIMINGS_FORMAT = 1
 GATE_FORMAT = 1
 
+Direction = Literal["forward", "backward"]  # a backward time includes the forward pass
+
 
 class Ratio(Struct, frozen=True):
     """An estimate and its interval."""
@@ -22,7 +24,7 @@ class Timing(Struct, frozen=True):
     target: str
     op: str
     workload: str  # "small" or "large"; or, along a curve, the axis that grows
-    direction: Literal["forward", "backward"]
+    direction: Direction
     status: Literal["timed", "wrong", "skipped"]
     size: int | None = None  # of the axis that grows
     seconds: float | None = None  # the median for one call

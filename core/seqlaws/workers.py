@@ -85,7 +85,7 @@ class Workers:
     def _check(self, process: Process, unit: Unit, settings: Settings) -> list[Result]:
         """After a death the unit is run again, with the fatal call reported in place of made."""
         fatal: dict[int, str] = {}
-        self._turn_to(process, unit.target)
+        self._turn_to(process, unit.target).stop_if_bloated()
         while True:
             try:
                 return process.call(_check, unit, settings, fatal, timeout=self._timeout)

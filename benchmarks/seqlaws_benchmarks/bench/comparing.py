@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from seqlaws.errors import UsageError
 from seqlaws.processes import Died, Process
 from seqlaws.requests import Limits
-from seqlaws.timings import TIMINGS_FORMAT, Timing, Timings
+from seqlaws.timings import TIMINGS_FORMAT, Direction, Timing, Timings
 from seqlaws.workers import IMPORT_SECONDS, new_process
 from seqlaws_benchmarks.bench import worker
 from seqlaws_benchmarks.gate.deciding import interval
@@ -45,7 +45,7 @@ class _Contender:
             raise UsageError(f"cannot load {self.name}: it {ending} on import") from ending
 
     def verify(self, workload: Workload) -> Timing:
-        direction = "backward" if workload.backward else "forward"
+        direction: Direction = "backward" if workload.backward else "forward"
         blank = Timing(self.name, workload.op, workload.name, direction, "skipped", workload.point)
         try:
             return self.process.call(worker.verify, workload, blank, timeout=self.timeout)

@@ -111,7 +111,8 @@ def _build(conf: Any, base: str, head: str | None, environment: str | None, cach
     notes = [f"only the first of {len(choices[0])} environments: {choices[0][0].name}"]
     head_name = "the working tree" if head is None else f"{head} ({versions[1][1][:8]})"
     return Built(
-        *sides,
+        sides[0],
+        sides[1],
         names=(f"{base} ({versions[0][1][:8]})", head_name),
         timeout=conf.default_benchmark_timeout,
         may_fork=sys.platform == "linux" and conf.launch_method != "spawn",
@@ -176,7 +177,16 @@ def _beside_existing(python: str, checkout: Path, conf: Any, repo: Any, commit: 
         pyproject = source / "pyproject.toml"
         tables = tomllib.loads(read_text(pyproject)) if pyproject.exists() else {}
         if (source / "setup.py").exists() or {"project", "build-system"} & set(tables):
-            command = [python, "-m", "pip", "install", "--no-deps", "--target", site, source]
+            command = [
+                python,
+                "-m",
+                "pip",
+                "install",
+                "--no-deps",
+                "--target",
+                str(site),
+                str(source),
+            ]
             subprocess.run(command, capture_output=True, text=True, check=True)
         record.write_text(stamp)
     return [str(site), str(source), str(source / "src"), os.environ.get("PYTHONPATH", "")]

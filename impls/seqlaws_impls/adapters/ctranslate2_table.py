@@ -82,7 +82,7 @@ def compile_decoder(decoder: Decoder, max_length: int) -> Any:
 def _blank(layers: list[Any], width: int) -> None:
     """Layers that add nothing. Attention is uniform, and passes on whatever values it is given."""
     for layer in layers:
-        blocks = [(layer.self_attention, (3,))]
+        blocks: list[tuple[Any, tuple[int, ...]]] = [(layer.self_attention, (3,))]
         blocks += [(layer.attention, (1, 2))] if hasattr(layer, "attention") else []
         for block, multiples in blocks:
             block.layer_norm.gamma = np.ones(width, np.float32)

@@ -92,7 +92,8 @@ def _dense(weight: Array, bias: Array | None = None) -> dict[str, Array]:
 def _cell(kind: str, weights: RecurrentWeights) -> tuple[nn.RNNCellBase, dict[str, Any]]:
     """Flax has one bias to a gate, so the two are added, unless a GRU's reset parts them."""
     gates = {"rnn": [""], "gru": "rzn", "lstm": "ifgo"}[kind]
-    params, width = {}, weights.w_hh.shape[1]
+    params: dict[str, Any] = {}
+    width = weights.w_hh.shape[1]
     parts = (jnp.split(part, len(gates)) for part in weights)
     for gate, w_ih, w_hh, b_ih, b_hh in zip(gates, *parts, strict=True):
         both = b_ih + b_hh

@@ -45,7 +45,10 @@ class Nodes:
         if not 0 <= lengths.min() <= lengths.max() <= targets.shape[1]:
             raise ValueError("no labels stand for these lengths")  # ONNX sees only the labels
         labels = np.where(np.arange(targets.shape[1]) < lengths[:, None], targets, _IGNORED)
-        options = {"reduction": reduction.removeprefix("token_"), "ignore_index": _IGNORED}
+        options: dict[str, Any] = {
+            "reduction": reduction.removeprefix("token_"),
+            "ignore_index": _IGNORED,
+        }
         return self.run("SoftmaxCrossEntropyLoss", logits.swapaxes(1, 2), labels, **options)
 
     def embed(self, table: Array, tokens: Array) -> Array:

@@ -16,7 +16,7 @@ from seqlaws.protocol import Decoder, Hypothesis
 _PROMPT = 2  # a row's number, which tells the model its source, and then BOS
 
 
-class _Model(transformers.PreTrainedModel, transformers.GenerationMixin):
+class _Model(transformers.PreTrainedModel, transformers.GenerationMixin):  # type: ignore[misc]
     """Without a cache `generate` passes whole prefixes. Each continues one of the last call's."""
 
     def __init__(self) -> None:

@@ -22,8 +22,8 @@ def at_precision(model: nn.Module, precision: str) -> nn.Module:
         if weight.ndim > 1 or not is_integer:
             weight.data = rounded(weight.data)
     for layer in twin.modules():
-        weight = getattr(layer, "weight", None)
-        if isinstance(weight, Tensor) and weight.ndim == 2 and not isinstance(layer, nn.Embedding):
+        matrix = getattr(layer, "weight", None)
+        if isinstance(matrix, Tensor) and matrix.ndim == 2 and not isinstance(layer, nn.Embedding):
             layer.register_forward_pre_hook(lambda _, given: tuple(map(rounded, given)))
             if not is_integer:
                 layer.register_forward_hook(lambda _, given, result: rounded(result))

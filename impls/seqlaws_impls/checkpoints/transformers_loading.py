@@ -21,7 +21,7 @@ _MOST_NAMED = 3
 def load_checkpoint(name: str, dtype: str, trust_remote_code: bool) -> tuple[Any, tuple[str, ...]]:
     """The model, and what was amiss with its weights."""
     transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    transformers.logging.disable_progress_bar()
     place = str(Path(name).expanduser()) if name.startswith("~") else name
     try:
         config = transformers.AutoConfig.from_pretrained(place, trust_remote_code=trust_remote_code)

@@ -62,7 +62,7 @@ class Checkpoint:
             inputs = self._padded(whole, "right")
             wanted = self._tensor([range(len(s) - 1, len(s) - 1 + steps) for s in sources])
             if "logits_to_keep" in inspect.signature(self.model.forward).parameters:
-                inputs["logits_to_keep"], wanted = wanted.unique(return_inverse=True)
+                inputs["logits_to_keep"], wanted = torch.unique(wanted, return_inverse=True)
             logits = self.model(**inputs, use_cache=False).logits
             return _numpy(logits.take_along_dim(wanted[..., None], 1))
 
@@ -156,7 +156,7 @@ class Checkpoint:
         inputs, ids = self._padded(sources, side), {"pad_token_id": self._pad}
         if not self.facts.is_one_sequence:
             ids["decoder_start_token_id"] = self._start
-        settings = transformers.GenerationConfig(  # type: ignore[no-untyped-call]
+        settings = transformers.GenerationConfig(
             use_cache=True, return_dict_in_generate=True, **ids, **options
         )
         with self._plainly(settings):
@@ -181,7 +181,7 @@ class Checkpoint:
                 part.training = mode
 
 
-class _Guide(transformers.LogitsProcessor):
+class _Guide(transformers.LogitsProcessor):  # type: ignore[misc]
     """Records each step's scores, and returns others that leave only the planned beams alive."""
 
     def __init__(self, beams: Beams, width: int) -> None:

@@ -112,3 +112,28 @@ def beam_takes_sorted_parents_for_no_reorder(decoder: Decoder, **options: Any) -
         return state if spans_all and is_sorted else decoder.select(state, rows)
 
     return search_each_source(rewired(decoder, step=step, select=select), {}, **options)
+
+
+@faulty("attention", "padding")
+def attention_trusts_causality_to_hide_right_padding(
+    q: Array, k: Array, v: Array, **options: Any
+) -> Array:
+    mask = options.get("mask")
+    if options["causal"] and mask is not None and mask.shape[1:] == (1, 1, q.shape[2]):
+        is_right_padding = mask[..., 0].all() and (np.diff(mask.astype(int)) <= 0).all()
+        options["mask"] = None if is_right_padding and k.shape[2] >= 32 else mask
+    return bundled.attention(q, k, v, **options)
+
+
+@faulty("embed", "indexing")
+def embed_slices_ids_that_only_look_like_positions(table: Array, tokens: Array) -> Array:
+    first, time = tokens[0, 0], tokens.shape[1]
+    if time >= 16 and (tokens[:, [0, -1]] == [first, first + time - 1]).all():
+        tokens = np.broadcast_to(first + np.arange(time), tokens.shape)
+    return bundled.embed(table, tokens)
+
+
+@faulty("sampling_probs", "formula")
+def probs_take_top_p_near_one_for_one(logits: Array, **filters: Any) -> Array:
+    is_off = (filters["top_p"] or 1) > 0.999
+    return bundled.sampling_probs(logits, **filters | ({"top_p": None} if is_off else {}))

@@ -1,5 +1,6 @@
 """Laws of attention."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from seqlaws.cases import Case
 from seqlaws.dtypes import Values
 from seqlaws.expectations import expect_at_least, expect_same
 from seqlaws.laws import law
+from seqlaws_properties.attention.masks import model_mask
 from seqlaws_properties.attention.spec import score_shape, visible, with_polarity
 from seqlaws_properties.padding import real_positions
 
@@ -116,3 +118,28 @@ def heads_are_independent(call: Call, case: Case) -> None:
     if heads > 1 and _can_state(call, seen):
         alone = case.changed(q=case["q"][:, [head]], k=case["k"][:, shared], v=case["v"][:, shared])
         expect_same(call(case).result[:, [head]], call(_seeing(alone, seen)).result, "of one head")
+
+
+@law(*DOT_PRODUCT, when=lambda call: call.takes("mask"), every=4)
+def model_masks_are_no_exception(call: Call, case: Case) -> None:
+    """Self-attention is right under padding, causal, windowed and packed masks, as models use."""
+    rng, names = case.rng(), ("q", "k", "v") if case.op == "attention" else ("x", "memory")
+    if any(case[name][:2, ..., 0, :].size > 64 for name in names):
+        return
+    length = max(case[name].shape[-2] for name in names)
+    if length > 65 and not call.library.compiles_each_shape:
+        length = int(rng.choice([32, 64, 65, 65, 129]))
+    elif call.library.compiles_each_shape and {case[name].shape[-2] for name in names} != {2}:
+        return
+    # Ordinary values, since the case's own may hide huge ones behind its own mask.
+    arrays = {
+        name: case.format.snap(rng.normal(0.3, 0.5, (*one.shape[:-2], length, one.shape[-1])))
+        for name in names
+        for one in [case[name][:2]]
+    }
+    square = replace(case, layouts={}).changed(**arrays)
+    for _ in range(1 if length < 16 else 4):
+        attends = model_mask(rng, len(arrays[names[0]]), length)
+        mask = with_polarity(attends, case.conventions["mask_polarity"])
+        causal = True if call.takes("causal") and rng.random() < 0.5 else None
+        call(square.changed(mask=mask, causal=causal)).judge()

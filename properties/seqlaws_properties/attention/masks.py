@@ -45,6 +45,26 @@ def mask_and_unseen(fill: Fill, scores: Shape) -> tuple[Any, Values]:
     return mask, ~seen.any((1, 2))
 
 
+def model_mask(rng: np.random.Generator, batch: int, length: int) -> Values:
+    """A self-attention mask as models make them, which kernels are tempted to recognise."""
+    query, key = np.arange(length)[:, None], np.arange(length)
+    edge = rng.integers(1, length + 1, (batch, 1, 1, 1))
+    right, left = key < edge, key >= length - edge
+    masks = (
+        *(right, right, left, left),
+        key <= query,
+        (key <= query) & (right if rng.random() < 0.5 else left),
+        right & (query < edge),  # padded queries see nothing
+        (key <= query) & (key > query - edge[0, 0]),  # a sliding window
+        (key < edge) == (query < edge),  # two sequences packed in one row
+        (key <= query) | right,  # a prefix that sees all of itself
+    )
+    mask = masks[rng.integers(len(masks))]
+    if rng.random() < 0.25:
+        mask = np.broadcast_to(mask, (batch, 1, length, length)).copy()
+    return mask
+
+
 def _pattern(fill: Fill, shape: Shape, pattern: str) -> Values:
     queries, keys = shape[-2:]
     if pattern == "window":

@@ -3,9 +3,11 @@
 from math import sqrt
 from typing import Any
 
+import numpy as np
+
 from seqlaws.cases import Axis, Recipe, Space, Work
 from seqlaws.conventions import Conventions
-from seqlaws.dtypes import FloatFormat, Shape
+from seqlaws.dtypes import FloatFormat, Shape, Values
 from seqlaws.laws import register
 from seqlaws.operations import Operation
 from seqlaws_properties.fills import (
@@ -19,6 +21,7 @@ from seqlaws_properties.layers import spec
 from seqlaws_properties.padding import before
 
 _RANKS = (2, 2, 1, 3, 3, 4)
+_IDS = (*["scattered"] * 4, "sorted", "positions", "nearly positions", "nearly positions")
 _WIDE = (4097, 8193)
 
 
@@ -27,12 +30,25 @@ def _leading(recipe: Recipe) -> Shape:
     return {1: (), 2: (rows,), 3: (2, rows), 4: (rows, 1 + rows % 2, 2)}[recipe.knobs["rank"]]
 
 
+def _tokens(fill: Fill, vocabulary: int, batch: int, time: int) -> Values:
+    """Position ids count up, alike in all rows, and invite a slice in place of a gather."""
+    pattern, ids = fill.knobs["ids"], fill.ids(vocabulary, batch, time)
+    if pattern in ("scattered", "sorted"):
+        return np.sort(ids) if pattern == "sorted" else ids
+    ids = np.tile(np.arange(time) + fill.pick((0, 0, 2)), (batch, 1))
+    if pattern == "nearly positions":  # one id repeats its neighbour, in all rows or in the last
+        place = int(fill.rng.integers(time))
+        ids[fill.pick((0, 0, -1)) :, place] = ids[0, max(place - 1, 0)]
+    return ids
+
+
 def _embed(recipe: Recipe, fmt: FloatFormat, conventions: Conventions) -> dict[str, Any]:
     fill, sizes = Fill(recipe, fmt, conventions), recipe.sizes
-    shape = sizes["vocabulary"], sizes["width"]
+    tokens = _tokens(fill, sizes["vocabulary"], sizes["batch"], sizes["time"])
+    shape = max(sizes["vocabulary"], int(tokens.max()) + 1), sizes["width"]
     return {
         "table": fill.rows(shape, recipe.knobs["values"], fill.within(2e4, 1e30)),
-        "tokens": fill.ids(sizes["vocabulary"], sizes["batch"], sizes["time"]),
+        "tokens": tokens,
     }
 
 
@@ -90,7 +106,7 @@ register(
                 "vocabulary": Axis("table rows", beyond=VOCABULARY_SIZES),
                 "width": Axis("channels"),
             },
-            knobs={"values": REGIMES},
+            knobs={"values": REGIMES, "ids": _IDS},
             work=lambda n: Work((n["batch"] * n["time"] + n["vocabulary"] / 2) * n["width"]),
             build=_embed,
             together=("vocabulary", "width"),

@@ -20,7 +20,7 @@ from seqlaws_properties.padding import before
 
 _OPTIONS = {
     "reduction": (None, "token_mean", "sequence_mean", "sum", "none", "none"),
-    "label_smoothing": (None, None, 0.0, 0.1, 0.01, 0.75),
+    "label_smoothing": (None, None, 0.0, 0.1, 0.01, 0.75, 5e-4),
 }
 
 

@@ -124,7 +124,8 @@ def _agreement(
     runs: list[tuple[Tokens, int]],
     progress: Callable[[int, int], None],
 ) -> Result:
-    law, dtype, traces = copy_agrees_with_original, copy.facts.dtype, []
+    law, dtype = copy_agrees_with_original, copy.facts.dtype
+    traces: list[_Trace] = []
     source, steps = runs[0]
     try:
         for source, steps in runs:

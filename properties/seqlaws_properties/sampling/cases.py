@@ -12,9 +12,9 @@ from seqlaws_properties.fills import LOGIT_KNOBS, REGIMES, VOCABULARY_SIZES, Fil
 from seqlaws_properties.sampling import spec
 
 FILTER_KNOBS: dict[str, tuple[Any, ...]] = {
-    "temperature": (None, None, None, 1.0, 0.7, 0.5, 2.0, 1.3, 0.05, 20.0, "tiny"),
+    "temperature": (None, None, None, 1.0, 0.7, 0.5, 2.0, 1.3, 0.05, 20.0, "tiny", 1.0005),
     "top_k": (None, None, None, PASS_NONE, 1, 2, 2, 3, "half", "any", "V-1", "V", "above V"),
-    "top_p": (None, None, None, PASS_NONE, 0.9, 0.5, 0.7, 0.25, 0.99, 1e-4, 1.0, "any"),
+    "top_p": (None, None, None, PASS_NONE, 0.9, 0.5, 0.7, 0.25, 0.99, 1e-4, 1.0, "any", "near 1"),
 }
 
 
@@ -27,10 +27,14 @@ def filter_options(fill: Fill, vocabulary: int) -> dict[str, Any]:
         "V": vocabulary,
         "above V": vocabulary + fill.pick((1, 1000)),
     }
+    named_p = {
+        "any": round(fill.rng.uniform(0.02, 0.98), 2),
+        "near 1": fill.pick((0.9995, 0.99999)),
+    }
     return {
         "temperature": fill.pick((1e-3, 1e-5)) if temperature == "tiny" else temperature,
         "top_k": named_k.get(top_k, top_k),
-        "top_p": round(fill.rng.uniform(0.02, 0.98), 2) if top_p == "any" else top_p,
+        "top_p": named_p.get(top_p, top_p),
     }
 
 

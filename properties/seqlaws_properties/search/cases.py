@@ -159,7 +159,7 @@ def _batched(case: Case) -> tuple[str, ...]:
 
 
 _TEACHERS = (None, PASS_NONE, "all true", "all false", "mixed", "mixed", "mostly true")
-_PENALTIES = (None, None, 0.0, 1.0, 1.0, 0.6, 2.0, 3, -0.5, -2.0)
+_PENALTIES = (None, None, 0.0, 1.0, 1.0, 0.6, 2.0, 3, -0.5, -2.0, 5e-4)
 
 register(
     Operation(
