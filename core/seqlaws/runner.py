@@ -74,6 +74,7 @@ def check_unit(
         seconds = PROFILES[settings.profile].shrink_seconds if shrinks else 0.0
         failures = explain(call, new, seconds, settings.seed, settings.store)
         failures |= {breach.law.name: diagnose(call, breach, 0.0)[1] for breach in known}
+    target.library.release()
     return [t.result(target.name, op, dtype, failures.get(t.law.name)) for t in tallies]
 
 

@@ -71,6 +71,9 @@ class Library:
         """The context in which arrays are made and the target is called."""
         return nullcontext()
 
+    def release(self) -> None:
+        """Drop whatever the library has kept from the calls so far."""
+
     def track(self, function: Function, inputs: Mapping[str, Array]) -> tuple[Any, Pullback]:
         """Call `function(inputs)` with autodiff on."""
         raise NotImplementedError

@@ -35,6 +35,9 @@ class Arrays(Library):
     def mode(self, dtype: str, autodiff: str) -> AbstractContextManager[Any]:
         return jax.enable_x64(True) if dtype == "float64" else nullcontext()
 
+    def release(self) -> None:
+        jax.clear_caches()  # thousands of compiled functions exhaust a process's memory maps
+
     def track(self, function: Function, inputs: Mapping[str, Any]) -> tuple[Any, Pullback]:
         returned, vjp = jax.vjp(function, dict(inputs))
 

@@ -30,6 +30,15 @@ _SENTENCES = (
 _FULL = ("float32", "float64")
 _IMITABLE = ("float16", "bfloat16", "int8", "int16")
 _COARSE_SAFETY = 3  # coarse noise is large and steady, so it needs less headroom
+_KL_SAFETY = 4  # twice the drift, since a divergence grows as its square
+_MOST_TELLING = 1.0  # with larger allowances, in nats, agreement proves nothing
+
+
+@dataclass(frozen=True)
+class _Allowed:
+    drift: float
+    divergence: float  # on average over all steps
+    basis: str
 
 
 @dataclass(frozen=True)
@@ -126,35 +135,57 @@ def _agreement(
 ) -> Result:
     law, dtype = copy_agrees_with_original, copy.facts.dtype
     traces: list[_Trace] = []
-    source, steps = runs[0]
-    try:
-        for source, steps in runs:
-            progress(len(traces), len(runs))
+    for source, steps in runs:
+        progress(len(traces), len(runs))
+        try:
             traces.append(_trace(source, *_compare(model, copy, source, steps)))
-        allowance, basis = _allowance(model, dtype, traces)
-        findings = [_drift(traces), _first_parting(model, traces), basis]
-        if wrong := next((one for one in traces if not one.drift.max() <= allowance), None):
-            source, step = wrong.source, int(np.argmax(~(wrong.drift <= allowance)))
-            findings = [
-                f"a bug, not rounding: step {step} is the first that is past the allowance",
-                _first_parting(model, [wrong, *traces]),
-                *findings[::2],
-            ]
-            law(*_compare(model, copy, source, len(wrong.tokens))[1:], allowance)
-            raise Violation("the copy gave other numbers when it was run again")
-    except Unsupported as error:
-        return result_of(law, name, dtype, [Outcome("skipped", note=str(error))], None, "")
-    except Violation as violation:
-        found = findings if len(traces) == len(runs) else []
-        failure = failure_of(law, violation, [f"source: {brief(source)}"], found)
-        return result_of(law, name, dtype, [Outcome("broken")] * max(1, len(traces)), failure, "")
-    is_decided = allowance < np.inf
+        except Unsupported as error:
+            return result_of(law, name, dtype, [Outcome("skipped", note=str(error))], None, "")
+        except Violation as violation:
+            failure = failure_of(law, violation, [f"source: {brief(source)}"], [])
+            return result_of(law, name, dtype, [Outcome("broken")], failure, "")
+
+    allowed = _allowed(model, dtype, traces)
+    wrong = next((one for one in traces if not one.drift.max() <= allowed.drift), None)
+    if wrong is None and _mean_divergence(traces) > allowed.divergence:
+        wrong = max(traces, key=lambda one: one.divergence.mean())
+    findings = [
+        _first_parting(model, [wrong, *traces] if wrong else traces),
+        _drift(traces),
+        allowed.basis,
+    ]
+    if wrong:
+        step, violation = _first_excess(model, copy, wrong, allowed.drift)
+        findings.insert(0, f"a bug, not rounding: {step}")
+        failure = failure_of(law, violation, [f"source: {brief(wrong.source)}"], findings)
+        return result_of(law, name, dtype, [Outcome("broken")] * len(traces), failure, "")
+    is_decided = min(allowed.drift, allowed.divergence) <= _MOST_TELLING
+    used = _mean_divergence(traces) / allowed.divergence
     outcomes = [
-        Outcome("held" if is_decided else "inconclusive", float(one.drift.max() / allowance))
+        Outcome(
+            "held" if is_decided else "inconclusive",
+            max(used, float(one.drift.max() / allowed.drift)),
+        )
         for one in traces
     ]
-    verdict = "rounding, not a bug" if is_decided else "rounding or a bug: it cannot be told"
+    verdict = "rounding, not a bug" if dtype in _FULL else f"no more than rounding to {dtype} gives"
+    verdict = verdict if is_decided else "rounding or a bug: at this precision it cannot be told"
     return result_of(law, name, dtype, outcomes, None, "\n".join([verdict, *findings]))
+
+
+def _first_excess(
+    model: Model, copy: Copy, trace: _Trace, allowance: float
+) -> tuple[str, Violation]:
+    """Where a wrong run goes wrong. Its numbers were too large to keep, so it is made again."""
+    if trace.drift.max() <= allowance:
+        return "the drift is too large on average", Violation("the mean KL is past its allowance")
+    step = f"step {np.argmax(~(trace.drift <= allowance))} is the first that is past the allowance"
+    try:
+        _, got, expected = _compare(model, copy, trace.source, len(trace.tokens))
+        copy_agrees_with_original(got, expected, allowance)
+    except Violation as violation:
+        return step, violation
+    return step, Violation("the copy gave other numbers when it was run again")
 
 
 def _trace(source: Tokens, tokens: Tokens, got: Values, expected: Values) -> _Trace:
@@ -169,28 +200,35 @@ def _trace(source: Tokens, tokens: Tokens, got: Values, expected: Values) -> _Tr
     )
 
 
-def _allowance(model: Model, dtype: str, traces: list[_Trace]) -> tuple[float, str]:
-    """How far rounding alone takes the original, at the copy's precision; and that in words."""
-    pairs = [(one.source, one.tokens) for one in traces]
+def _mean_divergence(traces: list[_Trace]) -> float:
+    return abs(float(np.concatenate([one.divergence for one in traces]).mean()))
+
+
+def _allowed(model: Model, dtype: str, traces: list[_Trace]) -> _Allowed:
+    """How far rounding alone takes the original, on the same tokens, at the copy's precision."""
     if dtype not in (*_FULL, *_IMITABLE):
-        return np.inf, f"no allowance is known for {dtype} weights"
-    noise = noise_between(model, finer(model), pairs)
-    allowance, basis = SAFETY * noise, f"{SAFETY} times the original's own noise"
-    if dtype in _IMITABLE:
-        allowance += _COARSE_SAFETY * noise_between(model, model.at_precision(dtype), pairs)
-        basis = (
-            f"{_COARSE_SAFETY} times the drift of the original when it is rounded to {dtype}; "
-            "a smaller fault would go unseen"
-        )
-    return allowance, f"allowance: {allowance:.2g}, which is {basis}"
+        return _Allowed(np.inf, np.inf, f"no allowance is known for {dtype} weights")
+    drift = SAFETY * noise_between(model, finer(model), [(t.source, t.tokens) for t in traces])
+    if dtype in _FULL:
+        return _Allowed(drift, np.inf, f"allowed: {drift:.2g}, {SAFETY} times the original's noise")
+    twin = model.at_precision(dtype)
+    rounded = [
+        _trace(t.source, t.tokens, *(alone(one, t.source, t.tokens) for one in (twin, model)))
+        for t in traces
+    ]
+    drift += _COARSE_SAFETY * max(float(one.drift.max()) for one in rounded)
+    # Integers throw unlikely tokens so far that the largest drift alone would tell little.
+    divergence = _KL_SAFETY * _mean_divergence(rounded) if dtype.startswith("int") else np.inf
+    limits = f"{drift:.2g}" + (f" and a mean KL of {divergence:.2g}" if divergence < np.inf else "")
+    basis = f"allowed: {limits}, from the original rounded to {dtype}; a smaller fault goes unseen"
+    return _Allowed(drift, divergence, basis)
 
 
 def _drift(traces: list[_Trace]) -> str:
     drift = np.concatenate([one.drift for one in traces])
     same = np.concatenate([np.equal(one.tokens, one.preferred) for one in traces])
-    divergence = np.concatenate([one.divergence for one in traces]).mean()
     return (
-        f"drift: at most {drift.max():.2g} in a log-probability; mean KL {abs(divergence):.2g}; "
+        f"drift: at most {drift.max():.2g} in a log-probability; mean KL {_mean_divergence(traces):.2g}; "
         f"the same token at {same.sum()} of {len(same)} steps"
     )
 
