@@ -136,6 +136,7 @@ def test_a_verdict_survives_a_folder_that_cannot_be_written(run, naive_softmax):
 def test_every_law_is_listed_with_its_statement(run):
     code, out, _ = run("laws")
     assert code == 0
+    assert "padded_equals_alone" in out
     assert all(law.statement.endswith(".") and law.statement in out for law in all_laws())
 
 

@@ -29,13 +29,12 @@ def export(file: Path, target: str | None) -> int:
 @options.config
 def laws(config_file: Path | None) -> int:
     """List every law with its statement and its operations."""
-    from seqlaws.laws import all_laws
     from seqlaws.own_laws import load_laws
-    from seqlaws_reports.reference import scope_of
+    from seqlaws_reports.reference import law_rows
 
     load_laws(options.configuration(config_file).laws)
-    for law in all_laws():
-        click.echo(f"{click.style(law.name, bold=True)}: {law.statement} [{scope_of(law.ops)}]")
+    for name, statement, scope in law_rows():
+        click.echo(f"{click.style(name, bold=True)}: {statement} [{scope}]")
     return 0
 
 

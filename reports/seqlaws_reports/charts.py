@@ -127,9 +127,10 @@ def _offset(place: int, count: int) -> float:
 
 
 def ratios(timings: Sequence[Timing]) -> Markup | None:
-    shown = [one for one in timings if one.size is None and one.seconds]
+    compared = {label(one) for one in timings if one.size is None and one.ratio}
+    shown = [one for one in timings if label(one) in compared and one.seconds]
     labels, targets = unique(map(label, shown)), unique(one.target for one in timings)
-    if not any(one.ratio for one in shown):
+    if not shown:
         return None
 
     def draw(figure: Figure) -> None:
@@ -141,7 +142,7 @@ def ratios(timings: Sequence[Timing]) -> Markup | None:
             )
             axes.plot([low, high], [height] * 2, color=looks[one.target]["color"])
             (handles[one.target],) = axes.plot(value, height, ls="", ms=4, **looks[one.target])
-        axes.set(xscale="log", xlabel="time against the first target; left is faster")
+        axes.set(xlabel="time against the first target; left is faster")
         axes.set_yticks(range(len(labels)), list(map(printable, labels)))
         axes.set_ylim(len(labels) - 0.5, -0.5)
         axes.set_xscale("log", base=2)

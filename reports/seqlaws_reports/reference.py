@@ -8,6 +8,7 @@ from pathlib import Path
 
 from seqlaws.conventions import CONVENTIONS
 from seqlaws.laws import all_laws
+from seqlaws.model_checks import model_judge
 from seqlaws.names import OPERATION_NAMES
 from seqlaws_reports.starter import bare_signature, description
 
@@ -32,8 +33,17 @@ def operations() -> str:
     return "\n".join(sections)
 
 
+def law_rows() -> list[tuple[str, str, str]]:
+    """Each law's name, statement and scope."""
+    judge = model_judge()
+    scopes = {"seqlaws model": judge.LAWS, "seqlaws model --against": judge.COPY_LAWS}
+    return [(law.name, law.statement, scope_of(law.ops)) for law in all_laws()] + [
+        (law.__name__, law.__doc__, scope) for scope, laws in scopes.items() for law in laws
+    ]
+
+
 def laws() -> str:
-    rows = [(f"`{law.name}`", law.statement, scope_of(law.ops)) for law in all_laws()]
+    rows = [(f"`{name}`", statement, scope) for name, statement, scope in law_rows()]
     return _table(("Law", "Statement", "Operations"), rows)
 
 

@@ -137,3 +137,16 @@ def embed_slices_ids_that_only_look_like_positions(table: Array, tokens: Array) 
 def probs_take_top_p_near_one_for_one(logits: Array, **filters: Any) -> Array:
     is_off = (filters["top_p"] or 1) > 0.999
     return bundled.sampling_probs(logits, **filters | ({"top_p": None} if is_off else {}))
+
+
+@faulty("rnn", "state")
+def rnn_takes_a_settled_state_for_the_last(
+    x: Array, lengths: Array, weights: RecurrentWeights
+) -> Any:
+    outputs, final = bundled.rnn(x, lengths, weights)
+    is_settled = (outputs[:, 1:] == outputs[:, :-1]).all((0, 2)) & (x[:, 1:] == x[:, :-1]).all(
+        (0, 2)
+    )
+    for step in np.flatnonzero(is_settled[8 : lengths.min() - 1])[:1] + 8:
+        outputs[:, step : lengths.min()] = outputs[:, step, None]
+    return outputs, final

@@ -120,7 +120,7 @@ def heads_are_independent(call: Call, case: Case) -> None:
         expect_same(call(case).result[:, [head]], call(_seeing(alone, seen)).result, "of one head")
 
 
-@law(*DOT_PRODUCT, when=lambda call: call.takes("mask"), every=4)
+@law(*DOT_PRODUCT, when=lambda call: call.takes("mask") or call.takes("causal"), every=4)
 def model_masks_are_no_exception(call: Call, case: Case) -> None:
     """Self-attention is right under padding, causal, windowed and packed masks, as models use."""
     rng, names = case.rng(), ("q", "k", "v") if case.op == "attention" else ("x", "memory")
@@ -138,7 +138,9 @@ def model_masks_are_no_exception(call: Call, case: Case) -> None:
         for one in [case[name][:2]]
     }
     square = replace(case, layouts={}).changed(**arrays)
-    for _ in range(1 if length < 16 else 4):
+    if call.takes("causal") and length >= 16:
+        call(square.changed(mask=None, causal=True)).judge()
+    for _ in range(0 if not call.takes("mask") else 1 if length < 16 else 4):
         attends = model_mask(rng, len(arrays[names[0]]), length)
         mask = with_polarity(attends, case.conventions["mask_polarity"])
         causal = True if call.takes("causal") and rng.random() < 0.5 else None

@@ -228,7 +228,8 @@ def _drift(traces: list[_Trace]) -> str:
     drift = np.concatenate([one.drift for one in traces])
     same = np.concatenate([np.equal(one.tokens, one.preferred) for one in traces])
     return (
-        f"drift: at most {drift.max():.2g} in a log-probability; mean KL {_mean_divergence(traces):.2g}; "
+        f"drift: at most {drift.max():.2g} in a log-probability; "
+        f"mean KL {_mean_divergence(traces):.2g}; "
         f"the same token at {same.sum()} of {len(same)} steps"
     )
 

@@ -75,10 +75,19 @@ def _state(fill: Fill, name: str, batch: int, width: int) -> Any:
     return fill.knobs[name]
 
 
+def _inputs(fill: Fill, shape: Shape) -> Values:
+    if fill.knobs["values"] != "silence":
+        return fill.rows(shape, fill.knobs["values"], 40.0 if fill.format.is_half else 2e3)
+    # One frame, repeated until the state has settled, and then new ones.
+    x, time = fill.normal(*shape), shape[1]
+    x[:, time // 8 : time - time // 8] = x[:, :1] * fill.pick((0, 1))
+    return x
+
+
 def _build(op: str, recipe: Recipe, fmt: FloatFormat, conventions: Conventions) -> dict[str, Any]:
     fill = Fill(recipe, fmt, conventions)
     batch, time, inputs, width = (recipe.sizes[n] for n in ("batch", "time", "inputs", "width"))
-    x = fill.rows((batch, time, inputs), recipe.knobs["values"], 40.0 if fmt.is_half else 2e3)
+    x = _inputs(fill, (batch, time, inputs))
     lengths = fill.lengths(batch, time)
     return {
         "x": fill.padded(x, before(lengths, time), fill.within(500, 1e12)),
@@ -119,7 +128,7 @@ for _op, _gates in _GATES.items():
                 },
                 knobs={
                     "values": ("ordinary",) * 4
-                    + ("positive", "zeros", "large", "tiny", "constant"),
+                    + ("positive", "zeros", "large", "tiny", "constant", "silence"),
                     "weights": _WEIGHTS,
                     **PADDING_KNOBS,
                     **dict.fromkeys(("h0", "c0") if _op == "lstm" else ("h0",), _STATES),
