@@ -55,7 +55,7 @@ class Comparison(Struct, frozen=True):
 
     name: str
     status: Change
-    ratio: Ratio | None = None  # head's time over base's; the intervals hold all together
+    ratio: Ratio | None = None  # head's time over base's, with the interval that decided
     base_seconds: float | None = None
     head_seconds: float | None = None
     restarts: int = 0

@@ -13,6 +13,7 @@ from scipy.special import stdtrit
 from seqlaws.timings import Change, Ratio
 
 FALSE_ALARM_RATE = 0.01
+_MISS_TAIL = 0.005  # "unchanged" raises no alarm, so a plain 99% interval decides it
 LOOKS = (5, 6, 8, 11, 15, 21, 30, 42, 60)
 
 
@@ -36,6 +37,7 @@ def decide(log_ratios: Sequence[float], threshold: float, benchmarks: int) -> tu
         return "slower", ratio
     if ratio.high < 1 and ratio.value <= 1 / limit and is_enough:
         return "faster", ratio
-    if 1 / limit < ratio.low and ratio.high < limit:
-        return "unchanged", ratio
+    narrow = interval(log_ratios, _MISS_TAIL)
+    if 1 / limit < narrow.low and narrow.high < limit:
+        return "unchanged", narrow
     return "inconclusive", ratio

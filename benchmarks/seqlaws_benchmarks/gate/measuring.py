@@ -14,9 +14,9 @@ from seqlaws.timings import Comparison
 from seqlaws_benchmarks.gate.processes import Crash, Sampler, Side
 
 BASE, HEAD = 0, 1
-_SECONDS = 0.02  # of batches, for one benchmark in one restart
-_MOST_PAIRS = 8
-_PATIENCE = 0.1  # until then, it gets at least four pairs that nothing disturbed
+_SECONDS = 0.025  # of batches, for one benchmark in one restart
+_MOST_PAIRS = 20
+_PATIENCE = 0.1  # until then, it gets at least five pairs that nothing disturbed
 
 
 @dataclass
@@ -88,19 +88,20 @@ class Pair:
 
     @contextmanager
     def opened(self, benchmark: Benchmark, may_fork: bool) -> Iterator[None]:
-        opening = {"do": "open", "name": benchmark.name, "choice": benchmark.choice}
-        requests = [opening | {"folder": str(one), "fork": may_fork} for one in benchmark.folders]
+        opening: dict[str, Any] = {"do": "open", "name": benchmark.name, "choice": benchmark.choice}
+        opening |= {"core": self._rng.randrange(1024), "fork": may_fork}
+        requests = [opening | {"folder": str(one)} for one in benchmark.folders]
         self.ask(requests, benchmark.timeout, at_once=True)
         yield
-        self.ask([{"core": None}] * 2, benchmark.timeout, at_once=True)
+        self.ask([{"more": False}] * 2, benchmark.timeout, at_once=True)
         for sampler in self.samplers:
             sampler.receive(benchmark.timeout)  # that its child has ended
         if not may_fork:
             self.stop()
 
-    def batch(self, side: int, core: int, timeout: float) -> tuple[float, float]:
+    def batch(self, side: int, timeout: float) -> tuple[float, float]:
         """The time of a call, and how long the batch had to wait for a core."""
-        self.samplers[side].send(core=core)
+        self.samplers[side].send(more=True)
         try:
             answer = self.samplers[side].answer(timeout)
             if "seconds" in answer:
@@ -115,21 +116,21 @@ class Pair:
 def measure(pair: Pair, benchmark: Benchmark, may_fork: bool, rng: Random) -> None:
     """Add one restart's evidence: the median, over pairs of batches, of the log of their ratio."""
     with pair.opened(benchmark, may_fork):
-        order, core = rng.sample([BASE, HEAD], 2), rng.randrange(1024)
+        order = rng.sample([BASE, HEAD], 2)
         calm: list[tuple[float, float]] = []
         disturbed: list[tuple[float, float]] = []
         start = monotonic()
         while _wants_more(len(calm), len(disturbed), monotonic() - start):
-            found = {side: pair.batch(side, core, benchmark.timeout) for side in order}
+            found = {side: pair.batch(side, benchmark.timeout) for side in order}
             was_queued = any(queued > 1e-4 for _, queued in found.values())
             (disturbed if was_queued else calm).append((found[BASE][0], found[HEAD][0]))
             order.reverse()
-    pairs = calm or disturbed
+    pairs = calm[1:] or calm or disturbed  # the first finds the caches cold
     benchmark.log_ratios.append(median(log(head / base) for base, head in pairs))
     benchmark.seconds.append([median(column) for column in zip(*pairs, strict=True)])
 
 
 def _wants_more(calm: int, disturbed: int, elapsed: float) -> bool:
-    if elapsed < _PATIENCE and calm < 4:
+    if elapsed < _PATIENCE and calm < 5:
         return True
     return not calm + disturbed or (elapsed < _SECONDS and calm < _MOST_PAIRS)

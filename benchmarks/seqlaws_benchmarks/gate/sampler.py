@@ -17,9 +17,10 @@ import os
 import pickle  # of asv's setup_cache, between processes of one run
 import time
 import traceback
-from typing import Any, Callable  # noqa: UP035  (the project's Python may be old)
+from contextlib import contextmanager
+from typing import Any, Callable, Iterator  # noqa: UP035  (the project's Python may be old)
 
-BATCH_SECONDS = 0.001  # short, so that whatever else the machine does hits both sides alike
+BATCH_SECONDS = 0.0002  # short, so that whatever else the machine does hits both sides alike
 _SCHEDULER = "/proc/thread-self/schedstat"
 _HAS_SCHEDULER = os.path.exists(_SCHEDULER)
 
@@ -89,7 +90,7 @@ class Sampler:
             pickle.dump(made, file)
         self.say()
 
-    def open(self, name: str, choice: list[str], folder: str, fork: bool) -> None:
+    def open(self, name: str, choice: list[str], folder: str, core: int, fork: bool) -> None:
         from asv_runner.discovery import get_benchmark_from_name
 
         benchmark = get_benchmark_from_name(self.suite, name)  # imports are paid for once
@@ -100,12 +101,12 @@ class Sampler:
             benchmark.set_param_idx(choices.index(choice))
         child = os.fork() if fork else 0
         if not child:
-            self.attempt(self.measure, benchmark=benchmark, folder=folder)
+            self.attempt(self.measure, benchmark=benchmark, folder=folder, core=core)
             os._exit(0)
         status = os.waitpid(child, 0)[1]
         self.say(ended=-os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))
 
-    def measure(self, benchmark: Any, folder: str) -> None:
+    def measure(self, benchmark: Any, folder: str, core: int) -> None:
         """Set up and warm up; then time a batch for each request, until one says to stop."""
         from asv_runner.benchmarks.mark import SkipNotImplemented
 
@@ -116,13 +117,14 @@ class Sampler:
         skipped = benchmark.do_setup()
         try:
             batch = None if skipped else _batcher(benchmark)
-            if batch:
-                self.say()
-            while batch and (core := json.loads(self.requests.readline())["core"]) is not None:
-                _move_to(core)
+            answer: dict[str, float] = {}
+            while batch:
+                with _waiting_on(core):
+                    self.say(**answer)
+                    if not json.loads(self.requests.readline())["more"]:
+                        break
                 before = _queued()
-                seconds = batch()
-                self.say(seconds=seconds, queued=_queued() - before)
+                answer = {"seconds": batch(), "queued": _queued() - before}
         except SkipNotImplemented:
             skipped = True
         finally:
@@ -149,12 +151,16 @@ def _batcher(benchmark: Any) -> Callable[[], float]:
     return lambda: float(sum(run(number, repeat)[0]["samples"]) / repeat)
 
 
-def _move_to(core: int) -> None:
-    """Cores differ, so both sides are sent to the same. Neither is pinned: threads may spread."""
-    if sys.platform == "linux":
-        allowed = os.sched_getaffinity(0)
-        os.sched_setaffinity(0, {sorted(allowed)[core % len(allowed)]})
-        os.sched_setaffinity(0, allowed)
+@contextmanager
+def _waiting_on(core: int) -> Iterator[None]:
+    """Cores differ, so both sides wake on the same. They run unpinned: threads may spread."""
+    if sys.platform != "linux":
+        yield
+        return
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {sorted(allowed)[core % len(allowed)]})
+    yield
+    os.sched_setaffinity(0, allowed)
 
 
 if __name__ == "__main__":
