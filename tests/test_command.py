@@ -162,3 +162,11 @@ def test_help_the_plugin_and_the_python_backend_import_nothing_heavy():
         "print({'numpy', 'hypothesis', 'torch'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
+
+
+def test_slips_in_wiring_a_function_up_are_pointed_out(run, write):
+    source = "def attention(q, k, v, is_causal=False):\n    return q.transpose(1, 2)"
+    _, out, _ = run("check", write("slips.py", source), *QUICK)
+    assert "numpy arrays (see array_library), as attention(q, k, v)" in out
+    assert "[B,Hq,Lq,D], [B,Hkv,Lk,D]" in out
+    assert "attention is never given is_causal: did you mean causal?" in out

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import seqlaws
-from seqlaws.config import find_config
+from seqlaws.config import find_project
 
 ONE = ("--seed", "0", "--dtype", "float32", "--jobs", "1")
 EXPECTED = """
@@ -67,9 +67,26 @@ def test_expected_failures_can_be_given_from_python(naive_softmax):
 def test_paths_start_from_the_file_and_a_windows_save_reads_the_same(write, monkeypatch):
     text = EXPECTED.format(target="mine.py")
     Path("pyproject.toml").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
+    Path("mine.py").touch()
     Path("inner").mkdir()
     monkeypatch.chdir("inner")
-    assert [Path(target) for target in find_config(Path.cwd()).targets] == [Path("../mine.py")]
+    assert [Path(target) for target in find_project(Path.cwd()).config.targets] == [
+        Path("../mine.py")
+    ]
+
+
+def test_a_subfolder_shares_the_counterexamples_and_the_imports(
+    run, write, naive_softmax, monkeypatch
+):
+    Path("tests").mkdir()
+    write("tests/backend.py", "from naive import softmax")
+    write("pyproject.toml", "[tool.seqlaws]\ntargets = ['tests/backend.py']")
+    assert run("check", *ONE)[0] == 1
+    monkeypatch.chdir("tests")
+    assert run("check", *ONE, "--json", "out.json")[0] == 1
+    first = json.loads(Path("out.json").read_text())["results"][0]
+    assert (first["cases"], Path(".seqlaws").exists()) == (1, False)
+    assert run("replay", first["failure"]["saved"])[0] == 1
 
 
 ENTRY = "[[tool.seqlaws.expected_failures]]\n"
@@ -85,6 +102,8 @@ ENTRY = "[[tool.seqlaws.expected_failures]]\n"
         ("[tools.seqlaws]\nprofile = 'quick'", "Did you mean [tool.seqlaws]?"),
         ("[tool.seqlaws]\nprofile = “quick”", "line 2"),
         (ENTRY + "op = 'softmax'", "reason"),
+        ("[tool.seqlaws.expected_failures]\nop = 'softmax'", "double brackets"),
+        (ENTRY + "op = 'softmax'\nreason = 'x'\ntarget = 'mnie.py'", "no such file"),
         (ENTRY + "op = 'softmax'\nreason = ' '", "needs a reason"),
         (ENTRY + "reason = 'all of it'", "needs an op or a law"),
         (ENTRY + "op = 'softmax'\nreasons = 'x'", "Did you mean 'reason'?"),

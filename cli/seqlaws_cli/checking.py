@@ -64,12 +64,12 @@ def check(
     from seqlaws_cli.outputs import Outputs, progress_bar
 
     refuse_unknown(ops, dtypes)
-    config, outputs = options.configuration(config_file), Outputs(**files)
+    project, outputs = options.project(config_file), Outputs(**files)
     seed = chosen_seed(0 if shard and seed is None else seed)
-    request = Request(ops or None, dtypes or None, config.settings(profile, seed))
+    request = Request(ops or None, dtypes or None, project.settings(profile, seed))
     limits = Limits(jobs or cores(), timeout, memory)
     with progress_bar("Checking") as progress:
-        report = run_in_workers(targets or config.targets, request, limits, shard, progress)
+        report = run_in_workers(targets or project.config.targets, request, limits, shard, progress)
     return outputs.deliver(report)
 
 
@@ -94,7 +94,7 @@ def replay(
     from seqlaws.runs import run_in_workers
     from seqlaws_cli.outputs import Outputs
 
-    outputs = Outputs(json)
-    saved_target, request = replay_request(file, tuple(options.configuration(config_file).laws))
+    project, outputs = options.project(config_file), Outputs(json)
+    saved_target, request = replay_request(file, tuple(project.config.laws), project.root)
     report = run_in_workers([target or saved_target], request, Limits(1, timeout, memory))
     return outputs.deliver(report, summary=False)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from seqlaws.config import Config
+    from seqlaws.config import Project
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -38,7 +38,7 @@ config = click.option(
 )
 
 
-def configuration(file: Path | None) -> "Config":
-    from seqlaws.config import find_config, read_config
+def project(file: Path | None) -> "Project":
+    from seqlaws.config import find_project, read_project
 
-    return read_config(file) if file else find_config(Path.cwd())
+    return read_project(file) if file else find_project(Path.cwd())

@@ -9,13 +9,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--seqlaws",
         action="append",
         default=[],
+        nargs="?",
+        const="",
         metavar="TARGET",
-        help="Collect a test for each operation, law and dtype of TARGET; repeatable.",
-    )
-    add(
-        "--seqlaws-configured",
-        action="store_true",
-        help="The same for the targets in [tool.seqlaws].",
+        help="Collect a test for each operation, law and dtype of TARGET; repeatable. "
+        "Without one, of the targets in [tool.seqlaws].",
     )
     add("--seqlaws-profile", choices=["quick", "default", "deep"], help="How many cases to try.")
     add("--seqlaws-seed", type=int, metavar="N", help="By default one is drawn, and shown.")
@@ -23,7 +21,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    if config.getoption("seqlaws") or config.getoption("seqlaws_configured"):
+    if config.getoption("seqlaws"):
         from seqlaws_cli.pytest_session import LawSession
 
         config.pluginmanager.register(LawSession(config), "seqlaws-session")

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import pytest
 
-from seqlaws.config import find_config
+from seqlaws.config import find_project
 from seqlaws.errors import UsageError
 from seqlaws.requests import Limits, Request, Unit
 from seqlaws.results import CONFORMANCE, RESULTS_FORMAT, Report, Result
@@ -26,15 +26,15 @@ class LawSession:
     def __init__(self, config: pytest.Config) -> None:
         option, self._config = config.option, config
         try:
-            configured = find_config(config.invocation_params.dir)
+            project = find_project(config.invocation_params.dir)
         except UsageError as error:
             raise pytest.UsageError(f"seqlaws: {error}") from None
-        if option.seqlaws_configured and not configured.targets:
-            raise pytest.UsageError("seqlaws: [tool.seqlaws] in pyproject.toml lists no targets")
-        more = configured.targets if option.seqlaws_configured else ()
-        self.targets = list(dict.fromkeys([*option.seqlaws, *more]))
+        if "" in option.seqlaws and not project.config.targets:
+            raise pytest.UsageError("seqlaws: name a TARGET, or list targets in [tool.seqlaws]")
+        groups = ([name] if name else project.config.targets for name in option.seqlaws)
+        self.targets = list(dict.fromkeys(name for group in groups for name in group))
         seed = getattr(config, "workerinput", {}).get("seqlaws_seed", option.seqlaws_seed)
-        self.settings = configured.settings(option.seqlaws_profile, chosen_seed(seed))
+        self.settings = project.settings(option.seqlaws_profile, chosen_seed(seed))
         stack = ExitStack()
         config.add_cleanup(stack.close)
         self.workers = stack.enter_context(start_workers(Limits(1, option.seqlaws_timeout)))

@@ -32,7 +32,7 @@ def laws(config_file: Path | None) -> int:
     from seqlaws.own_laws import load_laws
     from seqlaws_reports.reference import law_rows
 
-    load_laws(options.configuration(config_file).laws)
+    load_laws(options.project(config_file).config.laws)
     for name, statement, scope in law_rows():
         click.echo(f"{click.style(name, bold=True)}: {statement} [{scope}]")
     return 0

@@ -41,7 +41,7 @@ def bench(
     outputs = Outputs(**files)
     # The first is the yardstick, and pure Python makes a poor one.
     bundled = sorted(installed_backends(), key=lambda name: name == "python")
-    names = list(dict.fromkeys(targets or options.configuration(config_file).targets or bundled))
+    names = list(dict.fromkeys(targets or options.project(config_file).config.targets or bundled))
     with progress_bar("Timing") as progress:
         measured = compare(names, ops, dtype, threads, timeout, progress)
     return outputs.deliver(None, [measured])

@@ -9,7 +9,7 @@ from typing import Any
 from seqlaws.counterexamples import read_counterexample
 from seqlaws.expected import ExpectedFailure, listed
 from seqlaws.laws import law_named
-from seqlaws.names import refuse_unknown
+from seqlaws.names import rebased, refuse_unknown
 from seqlaws.own_laws import load_laws
 from seqlaws.requests import STORE, Request, Settings
 from seqlaws.results import CONFORMANCE, Report
@@ -53,13 +53,15 @@ def replay(file: str | PathLike[str], target: Any = None) -> Report:
     return run_here(name if target is None else target, request)
 
 
-def replay_request(path: Path, law_files: tuple[str, ...] = ()) -> tuple[str, Request]:
+def replay_request(
+    path: Path, law_files: tuple[str, ...] = (), root: Path = Path()
+) -> tuple[str, Request]:
     """The saved target, and the run that tries the saved law and conformance on the saved input."""
     saved = read_counterexample(path)
     load_laws(law_files)
     laws = {law_named(saved.law).name, CONFORMANCE}
-    settings = Settings("quick", saved.seed, laws=laws, replay=path, law_files=law_files)
-    return saved.target, Request([saved.op], [saved.dtype], settings)
+    settings = Settings("quick", saved.seed, laws=laws, replay=path, law_files=law_files, root=root)
+    return rebased(saved.target, root, Path()), Request([saved.op], [saved.dtype], settings)
 
 
 def run_here(target: Any, request: Request) -> Report:

@@ -2,19 +2,19 @@
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from seqlaws.calls import Call
 from seqlaws.failures import Breach, diagnose, rerun, save
 from seqlaws.plans import cost, fit
 from seqlaws.recipes import build
+from seqlaws.requests import Settings
 from seqlaws.results import CONFORMANCE, Failure
 
 _WRONG_NUMBERS = {"value", "stale", "gradient", "search", "score", "prefix", "best", "recorded"}
 
 
 def explain(
-    call: Call, breaches: list[Breach], seconds: float, seed: int, store: Path | None
+    call: Call, breaches: list[Breach], seconds: float, settings: Settings
 ) -> dict[str, Failure]:
     """Each broken law's failure. Laws that share a cause share one."""
     causes: list[tuple[Breach, Failure]] = []
@@ -26,8 +26,7 @@ def explain(
         failure = next(shared, None)
         if failure is None:
             shrunk, failure = diagnose(call, breach, seconds)
-            if store:
-                failure = save(call, shrunk, failure, seed, store)
+            failure = save(call, shrunk, failure, settings)
             causes.append((shrunk, failure))
         failures[breach.law.name] = failure
     return failures

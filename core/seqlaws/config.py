@@ -3,6 +3,7 @@
 import os
 import tomllib
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 from seqlaws.errors import UsageError, unknown_name
 from seqlaws.expected import ExpectedFailure, Names, listed
 from seqlaws.files import read_text
-from seqlaws.names import refuse_unknown, split_target
+from seqlaws.names import rebased, refuse_unknown, split_target
 from seqlaws.profiles import PROFILES
 from seqlaws.requests import STORE, Settings
 
@@ -24,32 +25,48 @@ class Config(msgspec.Struct, frozen=True):
     laws: Names = ()  # files or modules that hold the user's own laws
     expected_failures: tuple[ExpectedFailure, ...] = ()
 
+
+@dataclass(frozen=True)
+class Project:
+    """A table, and the folder that holds it and the saved counterexamples."""
+
+    config: Config = field(default_factory=Config)
+    root: Path = Path()
+
     def settings(self, profile: str | None, seed: int) -> Settings:
-        expected, files = self.expected_failures, tuple(self.laws)
-        return Settings(profile or self.profile, seed, STORE, expected=expected, law_files=files)
+        return Settings(
+            profile or self.config.profile,
+            seed,
+            self.root / STORE,
+            expected=self.config.expected_failures,
+            law_files=tuple(self.config.laws),
+            root=self.root,
+        )
 
 
-def find_config(start: Path) -> Config:
+def find_project(start: Path) -> Project:
     """From the nearest pyproject.toml, in this folder or above."""
     paths = (folder / "pyproject.toml" for folder in (start, *start.parents))
     nearest = next((path for path in paths if path.is_file()), None)
-    return read_config(nearest) if nearest else Config()
+    return read_project(nearest) if nearest else Project()
 
 
-def read_config(path: Path) -> Config:
+def read_project(path: Path) -> Project:
     """Paths in the file start from its folder. In the result they start from the working one."""
     text = read_text(path)
     try:
         table = _table(tomllib.loads(text))
         _refuse_unknown_keys(table, Config, "key")
         entries = table.get("expected_failures") if isinstance(table, dict) else None
+        if isinstance(entries, dict):
+            raise UsageError("write [[tool.seqlaws.expected_failures]], with double brackets")
         for entry in entries if isinstance(entries, list) else ():
             _refuse_unknown_keys(entry, ExpectedFailure, "key of an expected failure")
         config = _rebased(msgspec.convert(table, Config), path.parent)
         _refuse_unknown_names(config)
     except (ValueError, msgspec.ValidationError) as error:
         raise UsageError(f"in {path}: {error}") from error
-    return config
+    return Project(config, Path(os.path.relpath(path.parent))) if table else Project()
 
 
 def _table(document: dict[str, Any]) -> Any:
@@ -74,14 +91,8 @@ def _refuse_unknown_keys(table: object, kind: type[msgspec.Struct], what: str) -
 
 
 def _rebased(config: Config, folder: Path) -> Config:
-    def rebase(target: str) -> str:
-        source, _ = split_target(target)
-        if not source.endswith(".py"):
-            return target
-        return os.path.relpath(folder / Path(source).expanduser()) + target[len(source) :]
-
     def every(names: Names) -> tuple[str, ...]:
-        return tuple(map(rebase, listed(names)))
+        return tuple(rebased(name, folder, Path()) for name in listed(names))
 
     entries = tuple(replace(one, target=every(one.target)) for one in config.expected_failures)
     return Config(every(config.targets), config.profile, every(config.laws), entries)
@@ -92,6 +103,9 @@ def _refuse_unknown_names(config: Config) -> None:
         raise unknown_name("profile", config.profile, PROFILES)
     for entry in config.expected_failures:
         refuse_unknown(listed(entry.op), listed(entry.dtype))
+        for source, _ in map(split_target, listed(entry.target)):
+            if source.endswith(".py") and not Path(source).expanduser().is_file():
+                raise UsageError(f"an expected failure names {source}, and there is no such file")
     if names := [name for entry in config.expected_failures for name in listed(entry.law)]:
         # Imported here, since most runs need not load the laws in this process.
         from seqlaws.laws import law_named

@@ -13,7 +13,8 @@ def unknown_name(kind: str, name: object, known: Iterable[object]) -> UsageError
     choices = {str(choice): choice for choice in known}
     nearest = get_close_matches(str(name), choices, n=1)
     hint = f" Did you mean {choices[nearest[0]]!r}?" if nearest else ""
-    return UsageError(f"unknown {kind}: {name!r}.{hint} Choose from: {', '.join(choices)}")
+    listing = f" Choose from: {', '.join(choices)}" if len(choices) < 30 or not hint else ""
+    return UsageError(f"unknown {kind}: {name!r}.{hint}{listing}")
 
 
 def printable(text: str) -> str:

@@ -1,5 +1,6 @@
 """From a broken law to a failure that a person can act on, and the file that replays it."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,8 +22,11 @@ from seqlaws.files import write_atomically
 from seqlaws.heat_maps import heat_map
 from seqlaws.installed import library_versions
 from seqlaws.laws import Law
+from seqlaws.names import rebased
+from seqlaws.operations import description
 from seqlaws.previews import preview
 from seqlaws.recipes import build
+from seqlaws.requests import Settings
 from seqlaws.results import COUNTEREXAMPLE_FORMAT, Counterexample, Failure, Reproduction
 from seqlaws.shrinking import Boundary, Shrinker
 from seqlaws.trials import fresh_trial
@@ -119,6 +123,7 @@ def diagnose(call: Call, breach: Breach, seconds: float) -> tuple[Breach, Failur
         holds_in=boundary.holds_in,
         declare=declare and departures(call.target.conventions) | declare,
         saved=None,
+        given=_given(call) if breach.witness.check in ("raises", "form") else [],
         heat_map=known.heat_map
         if known
         else heat_map(breach.violation) or heat_map(first, shrunk=False),
@@ -126,10 +131,24 @@ def diagnose(call: Call, breach: Breach, seconds: float) -> tuple[Breach, Failur
     return breach, failure
 
 
-def save(call: Call, breach: Breach, failure: Failure, seed: int, store: Path) -> Failure:
+def _given(call: Call) -> list[str]:
+    """A reminder of the contract, since a slip in wiring a function up shows as an exception."""
+    op = call.operation
+    kind = "nested lists" if call.library.name == "python" else f"{call.library.name} arrays"
+    shapes = re.findall(r"^\[.*?(?= -> )", description(op.name))
+    return [
+        f"{kind} (see array_library), as {op.name}({', '.join(op.signature.positional)})",
+        *shapes,
+    ]
+
+
+def save(call: Call, breach: Breach, failure: Failure, settings: Settings) -> Failure:
     """Write the counterexample, and return the failure with its path."""
     target, case, witness = call.target, breach.case, breach.witness
-    path = path_for(store, target.name, case.op, case.dtype, breach.law.name)
+    if settings.store is None:
+        return failure
+    name = rebased(target.name, Path(), settings.root)
+    path = path_for(settings.store, name, case.op, case.dtype, breach.law.name)
     failure = msgspec.structs.replace(failure, saved=str(path))
     details = msgspec.to_builtins(dict(witness.details), enc_hook=_encode_detail)
     details["follows_output"] = call.operation.follows_output
@@ -137,11 +156,11 @@ def save(call: Call, breach: Breach, failure: Failure, seed: int, store: Path) -
     calls = [store_case(called) for called in witness.cases]
     saved = Counterexample(
         format=COUNTEREXAMPLE_FORMAT,
-        target=target.name,
+        target=name,
         op=case.op,
         law=breach.law.name,
         dtype=case.dtype,
-        seed=seed,
+        seed=settings.seed,
         versions=library_versions(),
         array_library=target.library.name,
         device=str(target.library.device),

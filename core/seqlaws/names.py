@@ -1,8 +1,10 @@
 """The names that users type, and the checks of them. Nothing heavy is imported."""
 
+import os
 from collections.abc import Iterable
 from importlib.metadata import entry_points
 from importlib.util import find_spec
+from pathlib import Path
 
 from seqlaws.errors import unknown_name
 from seqlaws.protocol import Backend
@@ -28,6 +30,14 @@ def installed_backends() -> list[str]:
     """The bundled backends whose array library is installed."""
     names = [point.name for point in entry_points(group="seqlaws.backends")]
     return [name for name in names if name == "python" or find_spec(name)]
+
+
+def rebased(target: str, old: Path, new: Path) -> str:
+    """A TARGET that is typed in one folder, as it would be typed in another."""
+    source, _ = split_target(target)
+    if not source.endswith(".py") or old.resolve() == new.resolve():
+        return target
+    return os.path.relpath(old / Path(source).expanduser(), new) + target[len(source) :]
 
 
 def split_target(target: str) -> tuple[str, str]:

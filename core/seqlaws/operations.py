@@ -37,6 +37,10 @@ class Signature:
         return "decoder" in self.positional
 
 
+def description(op: str) -> str:
+    return inspect.getdoc(getattr(Backend, op)) or ""
+
+
 @cache
 def signature_of(op: str) -> Signature:
     _, *parameters = inspect.signature(getattr(Backend, op)).parameters.values()

@@ -23,6 +23,7 @@ class Settings:
     shrinks: bool = True
     expected: Sequence[ExpectedFailure] = ()
     law_files: tuple[str, ...] = ()  # the user's own laws
+    root: Path = Path()  # the project's folder: importable, and where saved paths start
 
 
 @dataclass(frozen=True)

@@ -106,6 +106,7 @@ class Failure(Struct, frozen=True):
     saved: str | None  # the counterexample's file
     unsaved: str = ""  # or why it could not be written
     heat_map: HeatMap | None = None
+    given: list[str] = []
 
 
 class Counterexample(Struct, frozen=True):
@@ -150,6 +151,7 @@ class Unchecked(Struct, frozen=True):
 
     target: str
     what: str
+    is_suspect: bool = False  # it is likely to be a slip, not a choice
 
 
 class Shard(Struct, frozen=True):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import chain
+from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
@@ -15,6 +16,7 @@ from seqlaws.drawing import drawn
 from seqlaws.expected import reason_for
 from seqlaws.failures import Breach, breach_of, diagnose
 from seqlaws.laws import law_named, laws_for, operation
+from seqlaws.names import rebased
 from seqlaws.plans import cost, planned
 from seqlaws.profiles import PROFILES
 from seqlaws.recipes import build
@@ -39,7 +41,8 @@ class Sample:
 def samples(call: Call, dtype: str, settings: Settings) -> Iterator[Sample]:
     """Saved counterexamples, then the plan, then what Hypothesis draws."""
     target, op, profile = call.target, call.operation, PROFILES[settings.profile]
-    stored = saved_for(settings.store, target.name, op.name, dtype) if settings.store else []
+    name = rebased(target.name, Path(), settings.root)
+    stored = saved_for(settings.store, name, op.name, dtype) if settings.store else []
     for path in [settings.replay] if settings.replay else stored:
         saved = read_counterexample(path)
         options = [name for name in op.signature.options if name in saved.case.args]
@@ -72,7 +75,7 @@ def check_unit(
         new = [tally.breach for tally in tallies if tally.breach and not tally.reason]
         known = [tally.breach for tally in tallies if tally.breach and tally.reason]
         seconds = PROFILES[settings.profile].shrink_seconds if shrinks else 0.0
-        failures = explain(call, new, seconds, settings.seed, settings.store)
+        failures = explain(call, new, seconds, settings)
         failures |= {breach.law.name: diagnose(call, breach, 0.0)[1] for breach in known}
     target.library.release()
     return [t.result(target.name, op, dtype, failures.get(t.law.name)) for t in tallies]

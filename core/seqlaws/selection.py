@@ -13,14 +13,26 @@ from seqlaws.results import Unchecked
 from seqlaws.targets import Target
 
 _MOST_LISTED = 8
+# What libraries call an option, where the protocol's name is no part of theirs.
+_OTHER_NAMES = {
+    "axis": ("dim",),
+    "label_smoothing": ("smoothing",),
+    "top_k": ("k", "topk"),
+    "top_p": ("p", "topp"),
+    "temperature": ("temp",),
+    "length_penalty": ("alpha", "penalty"),
+    "h0": ("hx", "h_0"),
+    "c0": ("cx", "c_0"),
+    "reverse": ("backward", "go_backwards"),
+}
 
 
 def select(target: Target, ops: Sequence[str] | None, dtypes: Sequence[str] | None) -> Selection:
     chosen_ops = [op for op in target.functions if ops is None or op in ops]
     chosen_dtypes = [dtype for dtype in target.dtypes if dtypes is None or dtype in dtypes]
-    notes = [f"{old}: did you mean {new}?" for old, new in target.near_misses.items()]
+    slips = [f"{old}: did you mean {new}?" for old, new in target.near_misses.items()]
     absent = [op for op in ops or OPERATION_NAMES if op not in target.functions]
-    notes += _listed("operations that it lacks", absent)
+    notes = _listed("operations that it lacks", absent)
     unasked = [op for op in target.functions if op not in chosen_ops]
     notes += _listed("operations not asked for", unasked)
     undeclared = [dtype for dtype in dtypes or FORMATS if dtype not in target.dtypes]
@@ -29,6 +41,12 @@ def select(target: Target, ops: Sequence[str] | None, dtypes: Sequence[str] | No
     for op in chosen_ops:
         missing = [o for o in signature_of(op).options if o not in target.functions[op].options]
         notes += _listed(f"options that {op} lacks", missing)
+        slips += [
+            f"{op} is never given {own}: did you mean {option}?"
+            for own in target.functions[op].own_parameters
+            for option in missing
+            if option in own or own in _OTHER_NAMES.get(option, ())
+        ]
     if not target.library.has_autodiff and any(operation(op).gradient for op in chosen_ops):
         notes.append(f"gradients: {target.library.name} arrays have no autodiff")
     units = {
@@ -38,7 +56,8 @@ def select(target: Target, ops: Sequence[str] | None, dtypes: Sequence[str] | No
         for op in chosen_ops
         for dtype in chosen_dtypes
     }
-    return Selection(units, [Unchecked(target.name, note) for note in notes], library_versions())
+    unchecked = [Unchecked(target.name, note, note in slips) for note in (*slips, *notes)]
+    return Selection(units, unchecked, library_versions())
 
 
 def _listed(label: str, names: Sequence[str]) -> list[str]:

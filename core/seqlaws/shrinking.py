@@ -19,6 +19,7 @@ from seqlaws.simplifying import simplify_values
 from seqlaws.trials import fresh_trial
 
 _CHEAP = 12_000  # the most that a case costs if it is to be tried with many seeds
+_MOST_TRIES = 200
 
 
 @dataclass
@@ -33,7 +34,7 @@ class Shrinker:
     def __init__(self, call: Call, law: Law, dtype: str, found: Violation, seconds: float) -> None:
         self.call, self.law, self.dtype = call, law, dtype
         self.knobs, self.axes = knobs_for(call), call.operation.space.axes
-        self.seconds, self.deadline = seconds, 0.0
+        self.seconds, self.deadline, self.tries = seconds, 0.0, 0
         self.sort = _sort_of(found)
 
     def _allow(self, share: float) -> None:
@@ -46,10 +47,10 @@ class Shrinker:
         violation = fresh_trial(self.call, self.law, case).violation
         return violation is not None and _sort_of(violation) == self.sort
 
-    def _reseeded(self, recipe: Recipe) -> Iterator[Recipe]:
+    def _reseeded(self, recipe: Recipe, at_least: int = 0) -> Iterator[Recipe]:
         """Other sizes mean other numbers, so one quiet try does not show that a recipe holds."""
         yield recipe
-        for step in range(1, 14 if cost(self.call, recipe.sizes) < _CHEAP else 5):
+        for step in range(1, max(at_least, 14 if cost(self.call, recipe.sizes) < _CHEAP else 5)):
             yield replace(recipe, seed=recipe.seed + step, elements=())
 
     def _failing(self, recipe: Recipe) -> Recipe | None:
@@ -61,11 +62,20 @@ class Shrinker:
     def _holds(self, recipe: Recipe, dtype: str) -> bool:
         """Whether the law was seen to hold on this recipe, and never to break."""
         kinds = set()
-        for candidate in self._reseeded(recipe):
-            if not self._has_time():
+        for candidate in self._reseeded(recipe, self.tries):
+            if not self._has_time() or "broken" in kinds:
                 return False
             kinds.add(fresh_trial(self.call, self.law, build(self.call, candidate, dtype)).kind)
         return "held" in kinds and "broken" not in kinds
+
+    def _tries_to_fail(self, recipe: Recipe) -> int:
+        """How many quiet tries mean something: more than this recipe needs to fail four times."""
+        failures = 0
+        for tries, candidate in enumerate(self._reseeded(recipe, _MOST_TRIES), 1):
+            failures += self._has_time() and self._fails(build(self.call, candidate, self.dtype))
+            if failures == 4:
+                return 2 * tries if tries > 6 else tries
+        return _MOST_TRIES
 
     def reduce(self, recipe: Recipe) -> Recipe:
         """A failing recipe with the smallest sizes and the simplest knobs that could be found."""
@@ -104,7 +114,7 @@ class Shrinker:
     def boundary(self, recipe: Recipe) -> Boundary:
         """The single changes to a failing recipe that make the law hold."""
         self._allow(0.25)
-        found, pairs = Boundary(), []
+        found, pairs, self.tries = Boundary(), [], self._tries_to_fail(recipe)
         for name, axis in sorted(self.axes.items(), key=lambda item: -recipe.sizes[item[0]]):
             size = recipe.sizes[name]
             if size > 1 and self._holds(_sized(recipe, name, size - 1), self.dtype):

@@ -33,6 +33,7 @@ class Function:
     call: Callable[..., Any]
     options: tuple[str, ...]  # those of the protocol's that its signature has
     always_passed: Mapping[str, Any]  # the protocol's defaults, where its signature has none
+    own_parameters: tuple[str, ...] = ()  # those with a default that the protocol does not know
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,8 @@ def load(target: str) -> Any:
 def _why_not(target: str, error: BaseException, named: Mapping[str, str]) -> str:
     message = f"cannot load {target}: {type(error).__name__}: {one_line(str(error))}"
     if isinstance(error, ModuleNotFoundError) and error.name:
+        if "/" in target and Path(target).is_dir():
+            return f"cannot load {target}: it is a folder, and a TARGET is a file or a module"
         if (source := split_target(target)[0]) in named:
             return f"{message}. Install it with: {install_command(source, error.name)}"
         if nearest := get_close_matches(target, named, n=1):
@@ -95,7 +98,10 @@ class _FreshLoader(SourceFileLoader):
 
 def _run_file(path: Path) -> ModuleType:
     if not path.is_file():
-        raise UsageError(f"cannot load {path}: no such file")
+        nearest = get_close_matches(str(path), map(str, path.parent.glob("*.py")), 1, 0.8)
+        hint = "".join(f". Did you mean {one}?" for one in nearest)
+        raise UsageError(f"cannot load {path}: no such file{hint}")
+    _search_first(Path.cwd())  # where a project's own package lies, if it is not installed
     path = path.resolve()
     _search_first(path.parent)  # as `python path.py` does
     name = f"seqlaws_target_{crc32(bytes(path)):08x}"
@@ -126,6 +132,7 @@ def describe(backend: Any, name: str) -> Target:
         raise UsageError(
             f"{name} has none of the protocol's functions.{hints} They are: "
             + ", ".join(OPERATION_NAMES)
+            + ".\nTo wrap a function of another name: seqlaws template FILE --op NAME"
         )
     library = open_library(
         getattr(backend, "array_library", "numpy"), getattr(backend, "device", "cpu")
@@ -170,7 +177,8 @@ def _read_signature(call: Callable[..., Any], op: str) -> Function:
     needed = [
         name for name in options if name in named and named[name].default is inspect.Parameter.empty
     ]
-    return Function(call, options, {name: defaults[name] for name in needed})
+    own = [n for n, p in named.items() if n not in defaults and p.default is not p.empty]
+    return Function(call, options, {name: defaults[name] for name in needed}, tuple(own))
 
 
 def _near_misses(backend: Any) -> dict[str, str]:

@@ -1,11 +1,13 @@
 """Running units in worker processes, so that a target that hangs or dies fails only itself."""
 
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from itertools import count
+from pathlib import Path
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, TypeVar
 
@@ -115,10 +117,11 @@ def start_workers(limits: Limits) -> Iterator[Workers]:
 
 
 @cache
-def _target(name: str, law_files: tuple[str, ...]) -> "Target":
+def _target(name: str, law_files: tuple[str, ...], root: Path) -> "Target":
     from seqlaws.own_laws import load_laws
     from seqlaws.targets import describe, load
 
+    sys.path.append(str(root.resolve()))
     load_laws(law_files)
     return describe(load(name), name)
 
@@ -127,7 +130,7 @@ def _select(name: str, request: Request) -> Selection:
     from seqlaws.selection import select
 
     with watched():
-        target = _target(name, request.settings.law_files)
+        target = _target(name, request.settings.law_files, request.settings.root)
     return select(target, request.ops, request.dtypes)
 
 
@@ -144,5 +147,5 @@ def _check(unit: Unit, settings: Settings, fatal: Mapping[int, str]) -> list[Res
                 raise Killed(ending)
             yield
 
-    target = _target(unit.target, settings.law_files)
+    target = _target(unit.target, settings.law_files, settings.root)
     return check_unit(target, unit.op, unit.dtype, settings, watch)

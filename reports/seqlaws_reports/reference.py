@@ -10,7 +10,8 @@ from seqlaws.conventions import CONVENTIONS
 from seqlaws.laws import all_laws
 from seqlaws.model_checks import model_judge
 from seqlaws.names import OPERATION_NAMES
-from seqlaws_reports.starter import bare_signature, description
+from seqlaws.operations import description
+from seqlaws_reports.starter import bare_signature
 
 
 def scope_of(ops: Sequence[str]) -> str:

@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Sequence
 
+from seqlaws.operations import description
 from seqlaws.protocol import Backend, MultiHeadWeights, RecurrentWeights
 from seqlaws_reports.templating import new_environment
 
@@ -24,10 +25,6 @@ _DUTIES = {
 def bare_signature(op: str) -> inspect.Signature:
     _, *parameters = inspect.signature(getattr(Backend, op)).parameters.values()
     return inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
-
-
-def description(op: str) -> str:
-    return inspect.getdoc(getattr(Backend, op)) or ""
 
 
 def starter_backend(ops: Sequence[str], library: str) -> str:

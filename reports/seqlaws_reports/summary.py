@@ -59,6 +59,7 @@ def failure_sections(group: Sequence[Result]) -> dict[str, list[str]]:
         "law": [f"{failure.law}: {failure.statement}"],
         "input": shown,
         "result": _mismatch(failure.mismatch) if failure.mismatch else [failure.message],
+        "given": failure.given,
         "boundary": failure.boundary[:5],
         "if meant": [f"declare  conventions = {failure.declare!r}".replace("'", '"')]
         if failure.declare
@@ -95,7 +96,7 @@ def _mismatch(mismatch: Mismatch) -> list[str]:
     distance = "infinitely many" if apart == float("inf") else f"{apart:.3g}"
     return [
         f"{mismatch.what}{place}: got {got:.{digits}g}, expected {expected:.{digits}g}",
-        f"{distance} allowances apart (one is {float(mismatch.allowance):.2g}){share}",
+        f"{distance} rounding allowances apart (one is {float(mismatch.allowance):.2g}){share}",
     ]
 
 
@@ -141,13 +142,13 @@ def notices(report: Report) -> dict[str, list[str]]:
             f"{subject(target, op)}: {reason}" for target, op, reason in report.no_longer_failing
         ],
         "Not checked": list(_not_checked(report)),
+        "Misspelt?": [f"{one.target}: {one.what}" for one in report.unchecked if one.is_suspect],
     }
     return {title: list(map(printable, lines)) for title, lines in sections.items() if lines}
 
 
 def _not_checked(report: Report) -> Iterator[str]:
-    for note in report.unchecked:
-        yield f"{note.target}: {note.what}"
+    yield from (f"{one.target}: {one.what}" for one in report.unchecked if not one.is_suspect)
     units: dict[tuple[str, str, str], list[Result]] = defaultdict(list)
     for result in report.results:
         if result.op != MODEL:
@@ -168,7 +169,8 @@ def _not_checked(report: Report) -> Iterator[str]:
 
 def verdict(report: Report) -> str:
     seeds = ", ".join(map(str, (report.seed, *report.other_seeds)))
-    counts = f"{sum(result.cases for result in report.results):,} trials, seed {seeds}"
+    trials = sum(result.cases for result in report.results)
+    counts = f"{trials:,} trial{'s' * (trials != 1)}, seed {seeds}"
     counts += f", shard {report.shard.index}/{report.shard.count}" if report.shard else ""
     counts += "; PARTIAL: the run was interrupted" if report.partial else ""
     if failures := report.failures:

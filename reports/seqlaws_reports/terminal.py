@@ -31,7 +31,7 @@ def print_report(report: Report, console: Console, *, summary: bool = True) -> N
         findings = [r.note for r in report.results if r.op == MODEL and r.note and not r.failure]
         sections = {"Measured": unique(findings)} if findings else {}
         for title, lines in (sections | notices(report)).items():
-            console.print(Text(title, "bold"))
+            console.print(Text(title, "bold yellow" if title.endswith("?") else "bold"))
             indented = "\n".join(lines).replace("\n", "\n  ")
             console.print(Text(f"  {printable(indented)}\n"), soft_wrap=True)
     style = ("bold green", "bold red", "bold yellow")[report.exit_code]

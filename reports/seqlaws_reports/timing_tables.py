@@ -12,7 +12,7 @@ from seqlaws.timings import Timing, Timings
 from seqlaws_reports.quantities import amount, duration, times
 from seqlaws_reports.terminal import plain_table
 
-COLUMNS = ("workload", "target", "time", "against the first (95%)", "peak memory", "error")
+COLUMNS = ("workload", "target", "time", "time / the first's (95%)", "peak memory", "error")
 GROWTH_COLUMNS = ("operation", "target", "axis", "time grows as")
 
 Curves = dict[tuple[str, str], dict[str, list[Timing]]]

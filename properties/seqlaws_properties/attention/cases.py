@@ -69,7 +69,7 @@ def _attention(recipe: Recipe, fmt: FloatFormat, conventions: Conventions) -> di
     mask, unseen = mask_and_unseen(fill, (*q_shape, n["keys"]))
     seen = np.broadcast_to(~unseen[:, None], k_shape)
     loudest = min(reach / np.abs(q).sum(-1).max(initial=1.0), fill.within(2e4, 1e12))
-    v = _payload(fill, knobs["payload"], (*k_shape, n["value_width"]))
+    v = _payload(fill, knobs["v_values"], (*k_shape, n["value_width"]))
     k, v = fill.padded(k, seen, loudest), fill.padded(v, seen, fill.within(2e4, 1e12))
     operands: dict[str, Any] = {"q": q, "k": k, "v": v}
     if knobs["operands"] != "separate":
@@ -152,13 +152,13 @@ def _projection(fill: Fill, width: int) -> Values:
 def _additive(recipe: Recipe, fmt: FloatFormat, conventions: Conventions) -> dict[str, Any]:
     fill, knobs, n = Fill(recipe, fmt, conventions), recipe.knobs, recipe.sizes
     hidden, lengths = n["hidden"], fill.lengths(n["batch"], n["time"])
-    keys = _payload(fill, knobs["payload"], (n["batch"], n["time"], n["key_width"]))
+    keys = _payload(fill, knobs["key_values"], (n["batch"], n["time"], n["key_width"]))
     drive = fill.pick((8, 60, 600)) if knobs["tanh"] == "saturated" else 1
     w_key = fill.normal(hidden, n["key_width"]) * _spread(fill, n["key_width"]) * drive
     w_query = fill.normal(hidden, n["query_width"]) * _spread(fill, n["query_width"]) * drive
     w_score = fill.normal(hidden) * _spread(fill, hidden) * _gain(fill)
     query = fill.normal(n["batch"], n["query_width"])
-    if knobs["payload"] == "large":
+    if knobs["key_values"] == "large":
         w_key /= np.abs(keys).max()
     if knobs["scores"] == "negative":  # one saturated unit drags every score far below zero
         query[:, 0], w_query[0, 0] = 2.0, 30.0
@@ -219,7 +219,7 @@ register(
             knobs={
                 "values": ("ordinary", "ordinary", "aligned", "brink", *REGIMES),
                 "spike": ("none", "none", *SPIKES),
-                "payload": _PAYLOADS,
+                "v_values": _PAYLOADS,
                 "widths": ("free", "equal"),
                 "operands": (*["separate"] * 10, "v is k", "all one array"),
                 "padding": PADDINGS,
@@ -281,7 +281,7 @@ register(
                 "hidden": Axis("hidden units"),
             },
             knobs={
-                "payload": _PAYLOADS,
+                "key_values": _PAYLOADS,
                 "scores": (*_SHARPNESS, "aligned"),
                 "tanh": ("ordinary", "ordinary", "ordinary", "saturated"),
                 **PADDING_KNOBS,

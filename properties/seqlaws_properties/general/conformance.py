@@ -31,7 +31,7 @@ def has_right_shape_and_dtype(call: Call, case: Case) -> None:
     for name, part in run.parts.items():
         kind = call.library.kind_of(part)
         if kind != case.dtype:
-            raise run.malformed(f"{name} is {kind}, not {call.library.name} {case.dtype}")
+            raise run.malformed(f"{name} is {kind}, not {case.dtype} like the inputs")
     held()
 
 
