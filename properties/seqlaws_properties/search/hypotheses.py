@@ -40,9 +40,11 @@ def reread(run: Run, most: int | None = None) -> list[tuple[Found, ...]]:
         raise Violation(f"{len(rows)} rows came back for {len(run.case['sources'])} sources")
     vocabulary = run.case["table"].shape[1]
     for number, row in enumerate(rows):
-        for tokens, _ in row:
+        for tokens, score in row:
             if not tokens or not 0 <= min(tokens) <= max(tokens) < vocabulary:
-                message = f"row {number}: {show(tokens)} is empty or holds an unknown id"
+                message = (
+                    f"row {number}: {show(tokens)} at {score:.5g} is empty or holds an unknown id"
+                )
                 raise Violation(message, witness=Witness("form", (run.case,), {"row": number}))
     return rows
 

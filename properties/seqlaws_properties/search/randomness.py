@@ -26,6 +26,8 @@ _SYMBOLS, _WINDOW = 16, 16  # a window of draws fills 64 bits
 @law("sample_search", every=6)
 def one_seed_gives_one_result(call: Call, case: Case) -> None:
     """The same seed gives the same tokens."""
+    if case.rng().random() < 0.25:
+        case = case.changed(seed=0)  # which is easily taken for no seed
     # Two runs of a few draws often agree by chance, so a short case is repeated more often.
     is_short = len(case["sources"]) * case["max_length"] < 12
     runs = [call(case), *(call.afresh(case) for _ in range(12 if is_short else 1))]
