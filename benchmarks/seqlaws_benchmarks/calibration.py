@@ -113,7 +113,12 @@ def _row(machine: str, tool: str, trial: str, score: _Score) -> None:
 @click.option("--unchanged", default=100, help="Runs of the gate with nothing changed.")
 @click.option("--slowed", default=10, help="Its runs for each size of slowdown.")
 @click.option("--asv", "asv_runs", default=5, help="Runs of asv continuous for each trial.")
-def main(machines: tuple[str, ...], unchanged: int, slowed: int, asv_runs: int) -> None:
+@click.option(
+    "--burners", default=cores(), help="Busy processes that load it; 0 if it is loaded already."
+)
+def main(
+    machines: tuple[str, ...], unchanged: int, slowed: int, asv_runs: int, burners: int
+) -> None:
     """Print each tool's median time for a verdict, and how often it was right."""
     with TemporaryDirectory() as scratch:
         folder = Path(scratch, "project")
@@ -122,7 +127,7 @@ def main(machines: tuple[str, ...], unchanged: int, slowed: int, asv_runs: int) 
         for tool in (_gate, _asv) if asv_runs else (_gate,):  # environments are made once, untimed
             tool(folder, "v2", 0.05, _Score())
         for machine in machines or ("quiet", "loaded"):
-            with _load(cores() if machine == "loaded" else 0):
+            with _load(burners if machine == "loaded" else 0):
                 for number, (trial, (_, threshold)) in enumerate(_TRIALS.items(), 1):
                     ours, theirs, runs = _Score(), _Score(), slowed if number > 1 else unchanged
                     for turn in range(runs):

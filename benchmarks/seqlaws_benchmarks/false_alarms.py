@@ -55,13 +55,14 @@ def main(ops: Sequence[str], seed: int) -> None:
         cases[result.law, result.op, result.dtype] += result.cases
         inconclusive[result.law, result.op, result.dtype] += result.inconclusive
     shares = {key: inconclusive[key] / count for key, count in cases.items() if count}
-    vaguest = max(shares, key=shares.__getitem__)
+    vaguest = sorted(shares, key=shares.__getitem__, reverse=True)[:8]
     counts = [result.cases for result in results if result.law == CONFORMANCE]
     failed = sum(result.status == "failed" for result in results)
     click.echo(f"{failed} failures in {sum(counts):,} cases, over {len(units)} units")
     click.echo(f"fewest cases for one target, operation and dtype: {min(counts):,}")
-    click.echo(f"largest inconclusive share: {shares[vaguest]:.1%}, for {' '.join(vaguest)}")
-    sys.exit(bool(failed) or shares[vaguest] >= _MOST_INCONCLUSIVE)
+    for key in vaguest:
+        click.echo(f"inconclusive: {shares[key]:.1%} of {' '.join(key)}")
+    sys.exit(bool(failed) or shares[vaguest[0]] >= _MOST_INCONCLUSIVE)
 
 
 if __name__ == "__main__":
