@@ -11,6 +11,12 @@ from seqlaws.expectations import held, require
 from seqlaws.laws import law
 from seqlaws_properties.search.hypotheses import hypotheses, raw_rows
 
+# For the others, the constant regime blanks their only float argument.
+_OF_SEVERAL_FLOATS = (
+    *("linear", "layer_norm", "rnn", "gru", "lstm"),
+    *("attention", "additive_attention", "multi_head_attention"),
+)
+
 
 @law()
 def agrees_with_spec(call: Call, case: Case) -> None:
@@ -43,7 +49,7 @@ def holds_with_autodiff_on_and_off(call: Call, case: Case) -> None:
             call(replace(case, autodiff=mode)).judge()
 
 
-@law(when=lambda call: not call.operation.signature.is_scripted, every=8)
+@law(*_OF_SEVERAL_FLOATS, every=8)
 def blank_arguments_are_no_exception(call: Call, case: Case) -> None:
     """The result is right when one argument is all zeros, or a vector all ones, as at the start."""
     rng = case.rng()

@@ -45,7 +45,8 @@ def _weights(fill: Fill, order: str, inputs: int, width: int) -> dict[str, Value
         # Small states keep tanh's slope near 1, and a signed permutation neither fades nor grows.
         turn = np.eye(width)[fill.rng.permutation(width)] * fill.signs(width, 1)
         quiet = 0.05 if fill.format.is_half else 0.004
-        w_ih, b_ih, b_hh = w_ih * quiet, b_ih * quiet / 4, b_hh * quiet / 4
+        drift = 2 * quiet if fill.format.is_half else quiet / 4  # half resolves no less
+        w_ih, b_ih, b_hh = w_ih * quiet, b_ih * drift, b_hh * drift
         w_hh = 0.995 * turn + w_hh * 0.002 / sqrt(width)
     elif regime in ("long memory", "counting"):
         w_ih, w_hh = w_ih / 2, w_hh * 0.004 / sqrt(width)
