@@ -34,6 +34,7 @@ _LAST_LINES = 15
 class Built:
     base: Side
     head: Side
+    project: str
     names: tuple[str, str]
     timeout: float  # of a benchmark that states none
     may_fork: bool
@@ -113,6 +114,7 @@ def _build(conf: Any, base: str, head: str | None, environment: str | None, cach
     return Built(
         sides[0],
         sides[1],
+        project=conf.project,
         names=(f"{base} ({versions[0][1][:8]})", head_name),
         timeout=conf.default_benchmark_timeout,
         may_fork=sys.platform == "linux" and conf.launch_method != "spawn",

@@ -97,7 +97,10 @@ def _discover(
         for error in sampler.errors()
     ]
     base, head = (answer["packages"] for answer in answers)
-    if moved := [f"{n} {base[n]} to {head[n]}" for n in base if head.get(n, base[n]) != base[n]]:
+    shared = sorted(base.keys() & head.keys() - {built.project})
+    if moved := [
+        f"{name} {base[name]} to {head[name]}" for name in shared if base[name] != head[name]
+    ]:
         notes.append(f"versions differ: {', '.join(moved)}")
 
     benchmarks: dict[str, Benchmark] = {}

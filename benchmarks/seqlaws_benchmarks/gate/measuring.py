@@ -99,13 +99,13 @@ class Pair:
         if not may_fork:
             self.stop()
 
-    def batch(self, side: int, timeout: float) -> tuple[float, float]:
-        """The time of a call, and how long the batch had to wait for a core."""
+    def batch(self, side: int, timeout: float) -> tuple[float, bool]:
+        """The time of a call, and whether the batch had to wait for a core."""
         self.samplers[side].send(more=True)
         try:
             answer = self.samplers[side].answer(timeout)
             if "seconds" in answer:
-                return max(answer["seconds"], 1e-12), answer["queued"]
+                return max(answer["seconds"], 1e-12), answer["disturbed"]
             reason = "skipped"
         except Crash as crash:
             reason = str(crash)
@@ -115,22 +115,24 @@ class Pair:
 
 def measure(pair: Pair, benchmark: Benchmark, may_fork: bool, rng: Random) -> None:
     """Add one restart's evidence: the median, over pairs of batches, of the log of their ratio."""
+    start = monotonic()
     with pair.opened(benchmark, may_fork):
-        order = rng.sample([BASE, HEAD], 2)
+        # What was dear to set up is worth measuring for longer.
+        opened, order = monotonic(), rng.sample([BASE, HEAD], 2)
+        budget = max(_SECONDS, 2 * (opened - start))
         calm: list[tuple[float, float]] = []
         disturbed: list[tuple[float, float]] = []
-        start = monotonic()
-        while _wants_more(len(calm), len(disturbed), monotonic() - start):
+        while _wants_more(len(calm), len(disturbed), monotonic() - opened, budget):
             found = {side: pair.batch(side, benchmark.timeout) for side in order}
-            was_queued = any(queued > 1e-4 for _, queued in found.values())
-            (disturbed if was_queued else calm).append((found[BASE][0], found[HEAD][0]))
+            is_disturbed = found[BASE][1] or found[HEAD][1]
+            (disturbed if is_disturbed else calm).append((found[BASE][0], found[HEAD][0]))
             order.reverse()
-    pairs = calm[1:] or calm or disturbed  # the first finds the caches cold
+    pairs = calm[len(calm) > 4 :] or disturbed  # the first finds the caches cold
     benchmark.log_ratios.append(median(log(head / base) for base, head in pairs))
     benchmark.seconds.append([median(column) for column in zip(*pairs, strict=True)])
 
 
-def _wants_more(calm: int, disturbed: int, elapsed: float) -> bool:
-    if elapsed < _PATIENCE and calm < 5:
+def _wants_more(calm: int, disturbed: int, elapsed: float, budget: float) -> bool:
+    if not calm + disturbed or (elapsed < _PATIENCE and calm < 5):
         return True
-    return not calm + disturbed or (elapsed < _SECONDS and calm < _MOST_PAIRS)
+    return elapsed < budget and calm < _MOST_PAIRS

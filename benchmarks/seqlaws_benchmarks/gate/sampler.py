@@ -21,6 +21,7 @@ from contextlib import contextmanager
 from typing import Any, Callable, Iterator  # noqa: UP035  (the project's Python may be old)
 
 BATCH_SECONDS = 0.0002  # short, so that whatever else the machine does hits both sides alike
+_LONG = 0.001
 _SCHEDULER = "/proc/thread-self/schedstat"
 _HAS_SCHEDULER = os.path.exists(_SCHEDULER)
 
@@ -117,14 +118,13 @@ class Sampler:
         skipped = benchmark.do_setup()
         try:
             batch = None if skipped else _batcher(benchmark)
-            answer: dict[str, float] = {}
+            answer: dict[str, Any] = {}
             while batch:
                 with _waiting_on(core):
                     self.say(**answer)
                     if not json.loads(self.requests.readline())["more"]:
                         break
-                before = _queued()
-                answer = {"seconds": batch(), "queued": _queued() - before}
+                answer = batch()
         except SkipNotImplemented:
             skipped = True
         finally:
@@ -132,23 +132,41 @@ class Sampler:
         self.say(skipped=skipped)
 
 
-def _batcher(benchmark: Any) -> Callable[[], float]:
-    """Warm up. Gives a function for the mean time of a call, over about BATCH_SECONDS of calls."""
+def _unqueued_clock() -> float:
+    """Wall time that stands still while this thread waits for a core."""
+    while True:
+        before, now = _queued(), time.perf_counter()
+        if _queued() == before:  # or else a wait fell between the readings
+            return now - before
+
+
+def _batcher(benchmark: Any) -> Callable[[], dict[str, Any]]:
+    """Warm up. Gives a function that times about BATCH_SECONDS of calls, or one call."""
+    asked, warmup, timer = benchmark.number, benchmark.warmup_time, benchmark.timer
 
     def run(number: int, repeat: int, warmup: float = 0) -> tuple[Any, float]:
         # Each setup resets these to the benchmark's own. By them asv_runner decides when to set up.
         benchmark.number, benchmark.repeat, benchmark.warmup_time = number, repeat, warmup
-        benchmark.sample_time, benchmark.min_run_count = BATCH_SECONDS, 1
+        benchmark.sample_time, benchmark.min_run_count, benchmark.timer = BATCH_SECONDS, 1, timer
         start = time.perf_counter()
         return benchmark.do_run(), time.perf_counter() - start
 
-    asked, warmup = benchmark.number, benchmark.warmup_time
-    _, took = run(asked or 1, 1, max(0, warmup))  # a first call may compile, or fill a cache
-    number, repeat = asked or 1, 1
+    found, took = run(asked or 1, 1, max(0, warmup))  # a first call may compile, or fill a cache
     if took < 1:
-        number = run(asked, 1)[0]["number"]
-        repeat = max(1, round(BATCH_SECONDS / run(number, 1)[1])) if took < 0.05 else 1
-    return lambda: float(sum(run(number, repeat)[0]["samples"]) / repeat)
+        found, took = run(asked, 1)
+    number = found["number"]
+    repeat = max(1, round(BATCH_SECONDS / run(number, 1)[1])) if took < _LONG else 1
+    # A short batch is seldom interrupted, and is then dropped. A long one nearly always is.
+    if timer is time.perf_counter and found["samples"][0] * number > _LONG:
+        timer = _unqueued_clock
+
+    def batch() -> dict[str, Any]:
+        before = _queued()
+        seconds = sum(run(number, repeat)[0]["samples"]) / repeat
+        is_disturbed = timer is time.perf_counter and _queued() - before > BATCH_SECONDS / 2
+        return {"seconds": seconds, "disturbed": is_disturbed}
+
+    return batch
 
 
 @contextmanager
