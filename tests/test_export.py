@@ -37,7 +37,7 @@ def target_of(name):
     return f"{home}:{name}.backend", entry.backend
 
 
-def run(script):
+def run_script(script):
     Path("script.py").write_text(script, encoding="utf-8")
     return subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
 
@@ -48,8 +48,8 @@ def test_the_script_tells_the_fault_from_the_fix(check, name):
     report = seqlaws.check(target, dtypes=backend.dtypes[:1], profile="quick", seed=0)
     failure = next(result.failure for result in report.failures if result.failure.check == check)
     saved = read_counterexample(Path(failure.saved))
-    assert "AssertionError" in run(standalone_script(saved)).stderr
-    fixed = run(standalone_script(replace(saved, target=saved.array_library)))
+    assert "AssertionError" in run_script(standalone_script(saved)).stderr
+    fixed = run_script(standalone_script(replace(saved, target=saved.array_library)))
     assert fixed.returncode == 0, fixed.stderr
 
 
@@ -57,4 +57,12 @@ def test_the_script_of_a_file_runs_without_seqlaws_whatever_its_name(naive_softm
     odd_name = Path(naive_softmax).rename('it\'s "odd" {{ 1 }}.py')
     failure = seqlaws.check(odd_name, profile="quick", seed=0).failures[0].failure
     script = standalone_script(read_counterexample(Path(failure.saved)))
-    assert "got nan" in run(f"import sys; sys.modules['seqlaws'] = None\n{script}").stderr
+    assert "got nan" in run_script(f"import sys; sys.modules['seqlaws'] = None\n{script}").stderr
+
+
+def test_a_fault_across_dtypes_is_found_in_one_dtype_alone_and_exported(run):
+    target, _ = target_of("linear_keeps_a_workspace_for_each_shape_whatever_the_dtype")
+    code, out, _ = run("check", target, "--dtype", "float64", "--profile", "quick", "--seed", 0)
+    (saved,) = Path(".seqlaws").glob("*/*other_dtypes_are_forgotten.json")
+    assert (code, run("replay", saved)[0]) == (1, 1), out
+    assert "AssertionError" in run_script(standalone_script(read_counterexample(saved))).stderr

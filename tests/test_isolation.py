@@ -23,6 +23,10 @@ def statuses(file="out.json"):
         ("import os; os._exit(0)", "ended the process with exit code 0"),
         ("import signal; signal.raise_signal(signal.SIGSEGV)", "ended the process with SIGSEGV"),
         ("import time; time.sleep(600)", "gave no answer within 2 s"),
+        (
+            "import os; return type('Rotten', (), {'__array__': lambda *_, **__: os.abort()})()",
+            "SIGABRT, after returning",
+        ),
         ("raise SystemExit(0)", "raised SystemExit"),
         ("raise MemoryError", "raised MemoryError"),
         (

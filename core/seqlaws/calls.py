@@ -88,9 +88,9 @@ class Run:
             raise self.malformed(f"{name} has shape {list(values.shape)}, not {list(shape)}")
         return values.astype(np.float64)
 
-    def malformed(self, message: str) -> Violation:
+    def malformed(self, message: str, after: Sequence[Case] = ()) -> Violation:
         shapes = [list(shape) for shape in self.operation.shapes(self.case).values()]
-        witness = Witness("form", (self.case,), {"shapes": shapes}) if shapes else None
+        witness = Witness("form", (*after, self.case), {"shapes": shapes}) if shapes else None
         return Violation(message, witness=witness)
 
     @cached_property

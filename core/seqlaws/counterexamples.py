@@ -27,14 +27,15 @@ def store_array(values: Values, layout: str = "contiguous") -> StoredArray:
     return StoredArray(_KINDS[values.dtype.kind], list(values.shape), flat, layout)  # type: ignore[arg-type]
 
 
-def store_case(case: Case) -> StoredCase:
+def store_case(case: Case, usual_dtype: str) -> StoredCase:
     args = {
         name: store_array(value, case.layouts.get(name, "contiguous"))
         if isinstance(value, np.ndarray)
         else value
         for name, value in case.args.items()
     }
-    return StoredCase(args, case.seed, dict(case.aliases), case.autodiff)  # type: ignore[arg-type]
+    dtype = None if case.dtype == usual_dtype else case.dtype
+    return StoredCase(args, case.seed, dict(case.aliases), case.autodiff, dtype)  # type: ignore[arg-type]
 
 
 def restore_array(stored: StoredArray) -> Values:

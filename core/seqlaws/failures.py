@@ -56,6 +56,7 @@ def breach_of(call: Call, law: Law, case: Case, violation: Violation) -> Breach:
         shown = call.runs[-1].case
     decoder = next((run.decoder for run in call.runs if run.case is shown), None)
     lines = preview(shown, decoder) + _upstream_lines(call, shown, witness)
+    lines += [f"after a call in {one.dtype}" for one in witness.cases if one.dtype != shown.dtype]
     return Breach(law, case, violation, witness, witnessed, lines)
 
 
@@ -153,7 +154,7 @@ def save(call: Call, breach: Breach, failure: Failure, settings: Settings) -> Fa
     details = msgspec.to_builtins(dict(witness.details), enc_hook=_encode_detail)
     details["follows_output"] = call.operation.follows_output
     details["always_passed"] = dict(call.function.always_passed)
-    calls = [store_case(called) for called in witness.cases]
+    calls = [store_case(called, case.dtype) for called in witness.cases]
     saved = Counterexample(
         format=COUNTEREXAMPLE_FORMAT,
         target=name,
@@ -165,7 +166,7 @@ def save(call: Call, breach: Breach, failure: Failure, settings: Settings) -> Fa
         array_library=target.library.name,
         device=str(target.library.device),
         conventions=departures(target.conventions),
-        case=store_case(case),
+        case=store_case(case, case.dtype),
         failure=failure,
         reproduction=Reproduction(witness.check, calls, breach.witnessed.mismatch, details),
     )

@@ -27,6 +27,7 @@ class Law:
     applies: Callable[[Call], bool]
     every: int
     dtypes: tuple[str, ...]
+    goes_first: bool
 
 
 _operations: dict[str, Operation] = {}
@@ -43,12 +44,14 @@ def law(
     when: Callable[[Call], bool] = lambda call: True,
     every: int = 1,
     dtypes: tuple[str, ...] = tuple(FORMATS),
+    goes_first: bool = False,
 ) -> Callable[[Check], Check]:
     """Register a function as a law of these operations, or of all if none is named.
 
     Its name is the law's name, and its docstring's first line the statement. `when` says which
     targets it concerns. A law that costs further calls takes one case in `every`. A case on which
-    it returns without expecting anything is not counted.
+    it returns without expecting anything is not counted. One that `goes_first` meets a case before
+    the target has seen it.
     """
 
     def add(check: Check) -> Check:
@@ -56,7 +59,9 @@ def law(
         name = check.__name__
         if name in _laws and _laws[name].check.__module__ != check.__module__:
             raise UsageError(f"there is already a law called {name}")
-        _laws[name] = Law(name, statement, ops or OPERATION_NAMES, check, when, every, dtypes)
+        _laws[name] = Law(
+            name, statement, ops or OPERATION_NAMES, check, when, every, dtypes, goes_first
+        )
         return check
 
     return add

@@ -35,7 +35,8 @@ class Died(Exception):
 
     def __init__(self, how: str, crossings: int) -> None:
         super().__init__(how)
-        self.stretch = crossings // 2 if crossings % 2 else None  # the watched one, from 0
+        self.stretch = (crossings - 1) // 2  # the last watched one to begin, from 0
+        self.was_inside = bool(crossings % 2)
 
 
 @contextmanager

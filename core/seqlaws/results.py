@@ -48,6 +48,10 @@ class Mismatch(Struct, frozen=True):
     wrong: int  # how many elements are wrong, out of `size`
     size: int
 
+    def __post_init__(self) -> None:
+        for number in (self.got, self.expected, self.allowance):
+            float(number)  # refuses a corrupt file
+
     @property
     def allowances_apart(self) -> float:
         error, allowance = abs(float(self.got) - float(self.expected)), float(self.allowance)
@@ -65,6 +69,14 @@ class HeatMap(Struct, frozen=True):
     cells: list[list[float]]
     shrunk: bool  # False where the shrunk output has one element, and the first found is mapped
 
+    def __post_init__(self) -> None:
+        if (
+            len(set(map(len, self.cells))) != 1
+            or not self.cells[0]
+            or min(self.shape, default=0) < 1
+        ):
+            raise ValueError("a heat map must be a grid")
+
 
 class StoredArray(Struct, frozen=True):
     """Values in row-major order; those that are not finite are "nan", "inf" or "-inf"."""
@@ -80,6 +92,7 @@ class StoredCase(Struct, frozen=True):
     seed: int
     aliases: dict[str, str]
     autodiff: Literal["idle", "on", "off"]
+    dtype: str | None = None  # where it is not the counterexample's own
 
 
 class Reproduction(Struct, frozen=True):

@@ -83,7 +83,8 @@ def check_unit(
 
 def _search(call: Call, tallies: list[Tally], stream: Iterator[Sample], settings: Settings) -> None:
     """Try the samples, until each law is broken or the verdict needs no more of them."""
-    profile, standing = PROFILES[settings.profile], list(tallies)
+    profile = PROFILES[settings.profile]
+    standing = sorted(tallies, key=lambda tally: not tally.law.goes_first)
     excuse = next((t.reason for t in tallies if t.law.name == CONFORMANCE), "")
     position, last, deaths = 0, float("inf"), 0
     for sample in stream:

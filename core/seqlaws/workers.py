@@ -92,10 +92,13 @@ class Workers:
             try:
                 return process.call(_check, unit, settings, fatal, timeout=self._timeout)
             except Died as ending:
-                if ending.stretch is None:
+                if ending.stretch < 0 or ending.stretch in fatal:
                     where = f"{unit.op} of {unit.target} in {unit.dtype}"
-                    raise UsageError(f"between two calls of {where}, something {ending}") from None
-                fatal[ending.stretch] = str(ending)
+                    raise UsageError(f"while checking {where}, something {ending}") from None
+                # Memory that a kernel has corrupted may be fatal only to the code that follows.
+                fatal[ending.stretch] = (
+                    f"{ending}{'' if ending.was_inside else ', after returning'}"
+                )
                 settings = replace(settings, shrinks=False)
 
     def close(self) -> None:

@@ -49,7 +49,9 @@ def _arguments(saved: Counterexample, call: StoredCase) -> list[tuple[str, str]]
     """The source text of each argument. A decoder's script stays in plain lists."""
     listed = SCRIPT if signature_of(saved.op).is_scripted else ()
     arrays = {name: value for name, value in call.args.items() if isinstance(value, StoredArray)}
-    texts = _arrays(saved.array_library, {n: a for n, a in arrays.items() if n not in listed})
+    texts = _arrays(
+        saved.array_library, {n: a for n, a in arrays.items() if n not in listed}, call.dtype
+    )
     texts |= _arrays("python", {n: a for n, a in arrays.items() if n in listed})
     return [(name, texts.get(name) or repr(value)) for name, value in call.args.items()]
 
@@ -60,7 +62,9 @@ def _upstream(library: str, stored: Any, layout: str) -> str:
     return _arrays(library, {"": msgspec.convert({**stored, "layout": layout}, StoredArray)})[""]
 
 
-def _arrays(library: str, stored: Mapping[str, StoredArray]) -> dict[str, str]:
+def _arrays(
+    library: str, stored: Mapping[str, StoredArray], dtype: str | None = None
+) -> dict[str, str]:
     arrays = {name: restore_array(one) for name, one in stored.items()}
     if library == "python":
         return {name: repr(values.tolist()) for name, values in arrays.items()}
@@ -68,7 +72,7 @@ def _arrays(library: str, stored: Mapping[str, StoredArray]) -> dict[str, str]:
     packed, texts = pack_all(arrays, layouts), {}
     buffers: list[int] = []
     for name, values in arrays.items():
-        kind = stored[name].kind
+        kind = dtype if dtype and stored[name].kind == "float" else stored[name].kind
         if name not in packed:
             reshape = "" if values.size else f".reshape({values.shape})"
             texts[name] = f"array({values.tolist()}, {kind!r}){reshape}"

@@ -60,8 +60,8 @@ def build(config: Path, base: str, head: str | None, environment: str | None, ca
 
 
 def _read(path: Path, cache: Path) -> Any:
-    plain = cache / "asv.conf.json"  # asv reads neither a byte order mark nor every locale's UTF-8
-    plain.write_text(read_text(path))
+    plain = cache / "asv.conf.json"  # asv would trip on a byte order mark
+    plain.write_text(read_text(path), encoding="utf-8")
     try:
         conf = Config.load(str(plain))
     except (util.UserError, ValueError, TypeError, AttributeError) as error:

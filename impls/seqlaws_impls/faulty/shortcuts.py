@@ -13,6 +13,7 @@ from seqlaws_impls.parts.beam import search_each_source
 from seqlaws_impls.parts.decoding import likeliest, rewired, walk
 
 _packed_weights: dict[bytes, Array] = {}
+_workspaces: dict[tuple[int, ...], Array] = {}
 
 
 @faulty("multi_head_attention", "strides")
@@ -150,3 +151,12 @@ def rnn_takes_a_settled_state_for_the_last(
     for step in np.flatnonzero(is_settled[8 : lengths.min() - 1])[:1] + 8:
         outputs[:, step : lengths.min()] = outputs[:, step, None]
     return outputs, final
+
+
+@faulty("linear", "state", dtypes=("float32", "float64"))
+def linear_keeps_a_workspace_for_each_shape_whatever_the_dtype(
+    x: Array, weight: Array, bias: Array
+) -> Array:
+    workspace = _workspaces.setdefault(x.shape, np.empty_like(x))
+    workspace[...] = x
+    return bundled.linear(workspace.astype(x.dtype), weight, bias)

@@ -1,16 +1,21 @@
 """Laws on what one call may do to another, and to its own arguments."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from seqlaws.calls import Call, Run
+from seqlaws.calls import Call, Run, Unsupported
 from seqlaws.cases import Case
-from seqlaws.dtypes import Values
+from seqlaws.dtypes import FORMATS, Values, is_float
 from seqlaws.expectations import Violation, Witness, gathering, held, require
 from seqlaws.laws import law
+from seqlaws.trials import is_valid
+from seqlaws_properties.general.conformance import expect_own_dtype
 from seqlaws_properties.general.siblings import sibling_of
 from seqlaws_properties.search.hypotheses import hypotheses, reread
+
+_MOST_ELEMENTS = 5000  # of a case that is judged in two dtypes
 
 
 def _now(run: Run, array: object) -> Values:
@@ -89,3 +94,26 @@ def changes_in_place_take_effect(call: Call, case: Case) -> None:
     except Violation:
         if _is_right(call.afresh(case)):  # or else the fault is not in the reuse
             raise
+
+
+def _has_other_dtypes(call: Call) -> bool:
+    is_cheap = not call.operation.signature.is_scripted and not call.library.compiles_each_shape
+    return is_cheap and len(call.target.dtypes) > 1
+
+
+@law(when=_has_other_dtypes, every=8, goes_first=True)
+def other_dtypes_are_forgotten(call: Call, case: Case) -> None:
+    """A call is right after one with the same shapes in another dtype."""
+    floats = {name: value for name, value in case.args.items() if is_float(value)}
+    if sum(value.size for value in floats.values()) > _MOST_ELEMENTS:
+        return
+    dtype = str(case.rng().choice([one for one in call.target.dtypes if one != case.dtype]))
+    snapped = {name: FORMATS[dtype].snap(value) for name, value in floats.items()}
+    other = replace(case, dtype=dtype, args={**case.args, **snapped})
+    if not is_valid(call, other):
+        return
+    with suppress(Violation, Unsupported):  # that dtype is judged in its own turn
+        call(other)
+    run = call(case)
+    run.judge(after=[other])
+    expect_own_dtype(run, after=[other])

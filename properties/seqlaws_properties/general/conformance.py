@@ -1,10 +1,11 @@
 """Agreement with the spec, and the form of results."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from seqlaws.calls import Call
+from seqlaws.calls import Call, Run
 from seqlaws.cases import Case
 from seqlaws.dtypes import is_float
 from seqlaws.expectations import held, require
@@ -34,10 +35,13 @@ def has_right_shape_and_dtype(call: Call, case: Case) -> None:
         odd = [kind.__name__ for kind in kinds if not issubclass(kind, float | int)]
         require(not odd, f"a score is of type {', '.join(odd)}, not a Python float")
         return
+    expect_own_dtype(run)
+
+
+def expect_own_dtype(run: Run, after: Sequence[Case] = ()) -> None:
     for name, part in run.parts.items():
-        kind = call.library.kind_of(part)
-        if kind != case.dtype:
-            raise run.malformed(f"{name} is {kind}, not {case.dtype} like the inputs")
+        if (kind := run.library.kind_of(part)) != run.case.dtype:
+            raise run.malformed(f"{name} is {kind}, not {run.case.dtype} like the inputs", after)
     held()
 
 
