@@ -29,6 +29,8 @@ class Tally:
     def is_due(self, position: int, thinning: int) -> bool:
         """A law with few cases so far takes every one; later, a scattered share of them."""
         every = self.law.every
+        if self.law.goes_first and position == 1:  # a target that always hangs should do it once
+            return False
         if every == 1 or self.kinds["held"] + self.kinds["broken"] < min(8, 64 // every):
             return True
         return crc32(f"{self.law.name} {position}".encode()) % 9973 % (every * thinning) == 0
