@@ -80,4 +80,4 @@ def test_not_implemented_is_no_refusal():
 
 def test_a_wider_dtype_breaks_only_the_law_of_form():
     report = check(SimpleNamespace(softmax=lambda x: bundled.softmax(x.astype(np.float64))))
-    assert [result.law for result in report.failures] == ["has_right_shape_and_dtype"]
+    assert {result.failure.law for result in report.failures} == {"has_right_shape_and_dtype"}

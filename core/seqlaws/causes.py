@@ -5,10 +5,12 @@ from functools import partial
 
 from seqlaws.calls import Call
 from seqlaws.failures import Breach, diagnose, rerun, save
+from seqlaws.laws import law_named
 from seqlaws.plans import cost, fit
 from seqlaws.recipes import build
 from seqlaws.requests import Settings
 from seqlaws.results import CONFORMANCE, Failure
+from seqlaws.trials import fresh_trial
 
 _WRONG_NUMBERS = {"value", "stale", "gradient", "search", "score", "prefix", "best", "recorded"}
 
@@ -34,6 +36,13 @@ def explain(
 
 def _precedence(call: Call, breach: Breach) -> int:
     """Conformance makes the plainest report, unless the fault needs an earlier call to show."""
+    if breach.law.goes_first and breach.recipe:
+        # Any wrong result breaks such a law. It is the cause if, on new shapes, only it breaks.
+        recipe, axis = breach.recipe, next(iter(breach.recipe.sizes))
+        longer = ({**recipe.sizes, axis: recipe.sizes[axis] + extra} for extra in (35, 39, 43))
+        *cases, last = (build(call, replace(recipe, sizes=n), breach.case.dtype) for n in longer)
+        holds_alone = not fresh_trial(call, law_named(CONFORMANCE), last).violation
+        return 1 if holds_alone and all(rerun(call, breach, case) for case in cases) else 3
     if breach.law.name != CONFORMANCE:
         return 1 if len(breach.witness.cases) > 1 and breach.witness.check != "recorded" else 3
     if breach.recipe is None:

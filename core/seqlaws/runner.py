@@ -92,7 +92,11 @@ def _search(call: Call, tallies: list[Tally], stream: Iterator[Sample], settings
         position += sample.recipe is not None
         is_dear = sample.recipe and cost(call, sample.recipe.sizes) > 2 * profile.routine_work
         thinning = max(profile.thinning, 3 if is_dear else 1)
-        for tally in [t for t in standing if not sample.recipe or t.is_due(position, thinning)]:
+        if sample.saved:  # as when it was found: only its own law may go before conformance
+            due = [t for t in standing if not t.law.goes_first or t.law.name == sample.saved.law]
+        else:
+            due = [t for t in standing if t.is_due(position, thinning)]
+        for tally in due:
             is_conformance = tally.law.name == CONFORMANCE
             outcome = trial(call, tally.law, sample.case)
             if outcome.kind == "void" and is_conformance:

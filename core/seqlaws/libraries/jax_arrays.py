@@ -36,7 +36,8 @@ class Arrays(Library):
         return jax.enable_x64(True) if dtype == "float64" else nullcontext()
 
     def release(self) -> None:
-        jax.clear_caches()  # thousands of compiled functions exhaust a process's memory maps
+        # Thousands of compiled functions exhaust a process's memory maps.
+        jax.clear_caches()  # type: ignore[no-untyped-call]
 
     def track(self, function: Function, inputs: Mapping[str, Any]) -> tuple[Any, Pullback]:
         returned, vjp = jax.vjp(function, dict(inputs))

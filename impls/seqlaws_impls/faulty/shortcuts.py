@@ -136,8 +136,9 @@ def embed_slices_ids_that_only_look_like_positions(table: Array, tokens: Array) 
 
 @faulty("sampling_probs", "formula")
 def probs_take_top_p_near_one_for_one(logits: Array, **filters: Any) -> Array:
-    is_off = (filters["top_p"] or 1) > 0.999
-    return bundled.sampling_probs(logits, **filters | ({"top_p": None} if is_off else {}))
+    if (filters["top_p"] or 1) > 0.999:
+        filters["top_p"] = None
+    return bundled.sampling_probs(logits, **filters)
 
 
 @faulty("rnn", "state")
@@ -157,6 +158,6 @@ def rnn_takes_a_settled_state_for_the_last(
 def linear_keeps_a_workspace_for_each_shape_whatever_the_dtype(
     x: Array, weight: Array, bias: Array
 ) -> Array:
-    workspace = _workspaces.setdefault(x.shape, np.empty_like(x))
+    workspace: Array = _workspaces.setdefault(x.shape, np.empty_like(x))
     workspace[...] = x
     return bundled.linear(workspace.astype(x.dtype), weight, bias)

@@ -155,9 +155,9 @@ def _agreement(
         allowed.basis,
     ]
     if wrong:
-        step, violation = _first_excess(model, copy, wrong, allowed.drift)
+        step, excess = _first_excess(model, copy, wrong, allowed.drift)
         findings.insert(0, f"a bug, not rounding: {step}")
-        failure = failure_of(law, violation, [f"source: {brief(wrong.source)}"], findings)
+        failure = failure_of(law, excess, [f"source: {brief(wrong.source)}"], findings)
         return result_of(law, name, dtype, [Outcome("broken")] * len(traces), failure, "")
     is_decided = min(allowed.drift, allowed.divergence) <= _MOST_TELLING
     used = _mean_divergence(traces) / allowed.divergence
