@@ -5,12 +5,10 @@ from functools import partial
 
 from seqlaws.calls import Call
 from seqlaws.failures import Breach, diagnose, rerun, save
-from seqlaws.laws import law_named
 from seqlaws.plans import cost, fit
 from seqlaws.recipes import build
 from seqlaws.requests import Settings
 from seqlaws.results import CONFORMANCE, Failure
-from seqlaws.trials import fresh_trial
 
 _WRONG_NUMBERS = {"value", "stale", "gradient", "search", "score", "prefix", "best", "recorded"}
 
@@ -22,7 +20,7 @@ def explain(
     causes: list[tuple[Breach, Failure]] = []
     failures: dict[str, Failure] = {}
     if seconds and len(breaches) > 1:
-        breaches = sorted(breaches, key=partial(_precedence, call))
+        breaches = sorted(breaches, key=partial(_precedence, call, breaches))
     for breach in breaches:
         shared = (failure for cause, failure in causes if _same_cause(call, cause, breach))
         failure = next(shared, None)
@@ -34,14 +32,14 @@ def explain(
     return failures
 
 
-def _precedence(call: Call, breach: Breach) -> int:
+def _precedence(call: Call, breaches: list[Breach], breach: Breach) -> int:
     """Conformance makes the plainest report, unless the fault needs an earlier call to show."""
     if breach.law.goes_first and breach.recipe:
         # Any wrong result breaks such a law. It is the cause if, on new shapes, only it breaks.
         recipe, axis = breach.recipe, next(iter(breach.recipe.sizes))
         longer = ({**recipe.sizes, axis: recipe.sizes[axis] + extra} for extra in (35, 39, 43))
         *cases, last = (build(call, replace(recipe, sizes=n), breach.case.dtype) for n in longer)
-        holds_alone = not fresh_trial(call, law_named(CONFORMANCE), last).violation
+        holds_alone = not any(rerun(call, other, last) for other in breaches if other is not breach)
         return 1 if holds_alone and all(rerun(call, breach, case) for case in cases) else 3
     if breach.law.name != CONFORMANCE:
         return 1 if len(breach.witness.cases) > 1 and breach.witness.check != "recorded" else 3
