@@ -68,7 +68,8 @@ def positions_count_padding(model):
 
 def cache_forgets_past_40(model):
     def windowed(given):
-        cache, rows = given.get("past_key_values"), len(given["input_ids"])
+        cache = next((one for one in given.values() if isinstance(one, transformers.Cache)), None)
+        rows = len(given["input_ids"])
         if cache is None or cache.get_seq_length() <= 40:
             return given.get("attention_mask")
         return torch.arange(cache.get_seq_length(), -1, -1).repeat(rows, 1) <= 40

@@ -71,7 +71,8 @@ def verify(workload: Workload, blank: Timing) -> Timing:
         return replace(blank, note=why)
 
     args = {name: FORMATS[dtype].snap(one) if is_float(one) else one for name, one in args.items()}
-    case, worst = Case(workload.op, dtype, args, target.conventions), 0.0
+    mode = "on" if workload.backward else "off"  # it is judged as it will be timed
+    case, worst = Case(workload.op, dtype, args, target.conventions, autodiff=mode), 0.0
     with quietly():
         for law in laws:
             outcome = trial(call, law, case)
@@ -82,12 +83,10 @@ def verify(workload: Workload, blank: Timing) -> Timing:
             worst = max(worst, outcome.worst)
     call.forget()
     try:
-        with target.library.mode(dtype, "on" if workload.backward else "off"):
+        with target.library.mode(dtype, mode):
             with watched():
-                _state.call, _state.number = (
-                    prepare(target, workload.op, args, dtype, workload.backward),
-                    1,
-                )
+                _state.call = prepare(target, workload.op, args, dtype, workload.backward)
+            _state.number = 1
             _state.number = max(1, round(_BATCH_SECONDS / min(batch(workload), batch(workload))))
             peak = peak_bytes(_state.call, target.library) if workload.point is None else None
     except Exception as error:
