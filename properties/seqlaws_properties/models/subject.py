@@ -15,7 +15,9 @@ from seqlaws.protocol import Array
 from seqlaws_properties.models.cases import Batch, brief
 from seqlaws_properties.search.hypotheses import Found
 
-SAFETY = 8  # the allowance is this many times the largest noise seen
+# The allowance is this many times the largest noise seen. That is of one path, a full pass alone,
+# and distilgpt2's cached, padded steps lie four times as far from it.
+SAFETY = 16
 _DEEPEST = -200.0  # below this a token is impossible, however a model says so
 _MOST_TELLING = 0.5  # with a larger allowance, in nats, agreement proves nothing
 _LEAST_NOISE = 2e-6  # searches keep log-probabilities in float32
