@@ -9,8 +9,7 @@ from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
 from seqlaws.calls import Call, describe_error
-from seqlaws.cases import Case
-from seqlaws.dtypes import FORMATS, is_float
+from seqlaws.dtypes import FORMATS
 from seqlaws.installed import library_versions
 from seqlaws.laws import laws_for, operation
 from seqlaws.processes import watched
@@ -19,7 +18,7 @@ from seqlaws.targets import Target, describe, load
 from seqlaws.timings import Timing
 from seqlaws.trials import quietly, trial
 from seqlaws_benchmarks.suite.arguments import arguments
-from seqlaws_benchmarks.suite.calling import peak_bytes, prepare
+from seqlaws_benchmarks.suite.calling import as_case, peak_bytes, prepare
 from seqlaws_benchmarks.suite.workloads import Workload, why_not
 
 _BATCH_SECONDS = 0.002
@@ -70,9 +69,8 @@ def verify(workload: Workload, blank: Timing) -> Timing:
     if why:
         return replace(blank, note=why)
 
-    args = {name: FORMATS[dtype].snap(one) if is_float(one) else one for name, one in args.items()}
     mode = "on" if workload.backward else "off"  # it is judged as it will be timed
-    case, worst = Case(workload.op, dtype, args, target.conventions, autodiff=mode), 0.0
+    case, worst = as_case(target, workload.op, args, dtype, mode), 0.0
     with quietly():
         for law in laws:
             outcome = trial(call, law, case)

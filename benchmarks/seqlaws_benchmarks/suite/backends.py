@@ -7,16 +7,21 @@ from importlib.util import find_spec
 from threadpoolctl import threadpool_limits
 
 import seqlaws
+from seqlaws.calls import Call
+from seqlaws.laws import law_named, operation
+from seqlaws.results import CONFORMANCE
 from seqlaws.targets import describe
+from seqlaws.trials import trial
 
 from . import workloads
 from .arguments import arguments
-from .calling import peak_bytes, prepare
+from .calling import as_case, peak_bytes, prepare
 
 _BACKENDS = ("python", "numpy", "torch")
 # Loaded here, so that asv's fork server pays for the imports once.
 _TARGETS = {n: describe(seqlaws.load(n), n) for n in _BACKENDS if n == "python" or find_spec(n)}
 _CHECK = seqlaws.check
+_FAR = 1e3  # stands for any larger error, which would flatten the plot
 
 
 def _dtype(backend: str) -> str:
@@ -33,8 +38,6 @@ def call_for(backend: str, workload: workloads.Workload) -> Callable[[], object]
 
 
 def quick_check(backend: str, op: str) -> "seqlaws.Report":
-    if backend not in _TARGETS:
-        raise NotImplementedError("not installed")
     return _CHECK(backend, ops=[op], dtypes=[_dtype(backend)], profile="quick", seed=0, store=None)
 
 
@@ -82,20 +85,23 @@ class Memory:
 
 
 class Accuracy:
-    """The worst error in the quick profile, so that speed that was bought with accuracy shows."""
+    """The worst error on the small workload, so that speed that was bought with accuracy shows."""
 
     params = (workloads.OPERATIONS, _BACKENDS)
     param_names = ("op", "backend")
     unit = "allowances"
 
     def setup(self, op: str, backend: str) -> None:
-        self.result = quick_check(backend, op).results[0]
+        call_for(backend, workloads.fixed(op, "small"))  # skips where there is none
 
     def track_worst_error(self, op: str, backend: str) -> float:
-        failure = self.result.failure
-        if failure:
-            return min(1e3, failure.mismatch.allowances_apart) if failure.mismatch else 1e3
-        return self.result.worst
+        target, args = _TARGETS[backend], arguments(workloads.fixed(op, "small"))
+        case = as_case(target, op, args, _dtype(backend))
+        outcome = trial(Call(target, operation(op)), law_named(CONFORMANCE), case)
+        if not outcome.violation:
+            return outcome.worst
+        mismatch = outcome.violation.mismatch
+        return min(_FAR, mismatch.allowances_apart) if mismatch else _FAR
 
 
 class Harness:

@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from seqlaws.cases import Case
 from seqlaws.decoders import SCRIPT, advance
+from seqlaws.dtypes import FORMATS, is_float
 from seqlaws.laws import operation
 from seqlaws.libraries.base import Library
 from seqlaws.targets import Target
@@ -35,6 +37,12 @@ class _Lookup:
 
     def select(self, state: Any, rows: Any) -> Any:
         return state[self._read(rows).astype(np.int64)]
+
+
+def as_case(target: Target, op: str, args: dict[str, Any], dtype: str, mode: str = "off") -> Case:
+    """The workload as the laws take it."""
+    args = {name: FORMATS[dtype].snap(one) if is_float(one) else one for name, one in args.items()}
+    return Case(op, dtype, args, target.conventions, autodiff=mode)
 
 
 def prepare(
