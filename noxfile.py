@@ -122,7 +122,7 @@ def gate(session: nox.Session) -> None:
 
 @nox.session
 def calibration(session: nox.Session) -> None:
-    """Measure the gate's false alarms and catches, beside asv's. This takes most of an hour."""
+    """Measure the gate's false alarms and catches, beside asv's. This takes over an hour."""
     install(session, extras="")
     module(session, "calibration", *session.posargs)
 
