@@ -58,7 +58,7 @@ def prepare(
     )
     live = args | inputs | ({"decoder": _Lookup(args, library, dtype)} if is_scripted else {})
     keywords = {
-        name: args[name] for name in (*signature.required, *signature.options) if name in args
+        name: live[name] for name in (*signature.required, *signature.options) if name in args
     }
     keywords = {**function.always_passed, **keywords}
 

@@ -10,6 +10,17 @@ Array: TypeAlias = NDArray[Any]
 # Underflow, -inf and NaN all have a defined meaning here, so NumPy's warnings would be noise.
 quiet = np.errstate(all="ignore")
 
+CACHED = 2**16  # this many elements, and a temporary or two, fit a core's own cache
+
+
+def blocks(count: int, size: int) -> list[slice]:
+    """`count` items of `size` elements each, in runs that fit the cache."""
+    return runs(count, max(1, CACHED // size))
+
+
+def runs(count: int, length: int) -> list[slice]:
+    return [slice(start, min(start + length, count)) for start in range(0, count, length)]
+
 
 def widen(x: Array) -> Array:
     """x in the dtype to compute in. The result may be x itself, so it must not be written to.

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from seqlaws_impls import validation
 
-from .arrays import Array, narrow, project, quiet, real_positions, widen
+from .arrays import CACHED, Array, narrow, project, quiet, real_positions, runs, widen
 from .softmaxes import wide_softmax
 
 if TYPE_CHECKING:
     from seqlaws.protocol import MultiHeadWeights
+
+_LEAST_QUERIES = 128  # in a tile; with fewer, reading the keys would outweigh multiplying them
 
 
 @quiet
@@ -64,29 +67,53 @@ def additive_attention(
 def _attend(
     q: Array, k: Array, v: Array, mask: Array | None, causal: bool, scale: float | None
 ) -> Array:
+    """In tiles of scores that fit the cache, so that memory grows only linearly with length."""
     batch, heads, queries, depth = q.shape
     _, key_heads, keys, _ = k.shape
+    group, factor = heads // key_heads, q.dtype.type(depth**-0.5 if scale is None else scale)
+    tile_queries = min(queries, max(_LEAST_QUERIES, CACHED // keys) // group + 1)
+    tile_heads = max(1, CACHED // (group * tile_queries * keys))
+    may_hold_nan = (causal or mask is not None) and not np.isfinite(v).all()
+    result = np.empty((*q.shape[:3], v.shape[3]), q.dtype)
+    for rows, shared, asking in product(
+        runs(batch, max(1, tile_heads // key_heads)),
+        runs(key_heads, tile_heads),
+        runs(queries, tile_queries)[::-1],  # the largest causal tile first: the rest reuse its memory
+    ):
+        tile = rows, slice(shared.start * group, shared.stop * group), asking
+        asked = slice(min(keys, asking.stop) if causal else keys)
+        visible, values = _visible(mask, causal, (*tile, asked)), v[rows, shared, asked]
+        if may_hold_nan and visible is not None:
+            values = _zero_unseen(values, visible, group * values.shape[1])
+        _attend_tile(q[tile] * factor, k[rows, shared, asked], values, visible, result[tile])
+    return result
+
+
+def _visible(mask: Array | None, causal: bool, tile: tuple[slice, ...]) -> Array | None:
+    if mask is not None:
+        cuts = zip(tile[-mask.ndim :], mask.shape, strict=True)
+        mask = mask[tuple(cut if size > 1 else slice(None) for cut, size in cuts)]
+    if not causal:
+        return mask
+    *_, asking, asked = tile
+    past = np.tri(asking.stop - asking.start, asked.stop, asking.start, dtype=bool)
+    return past if mask is None else past & mask
+
+
+def _attend_tile(q: Array, k: Array, v: Array, visible: Array | None, out: Array) -> None:
     # Query heads that share a key head are stacked, so that keys and values need no repeating.
-    stacked = (batch, key_heads, heads // key_heads * queries, -1)
-    scores = (q.reshape(stacked) @ k.swapaxes(2, 3)).reshape(batch, heads, queries, keys)
-    scores *= depth**-0.5 if scale is None else scale
-
-    visible = mask
-    if causal:
-        past = np.tri(queries, keys, dtype=bool)
-        visible = past if mask is None else past & mask
+    stacked = (*k.shape[:2], -1)
+    scores = q.reshape(*stacked, q.shape[3]) @ k.swapaxes(2, 3)
+    by_head = scores.reshape(*q.shape[:3], -1)
     if visible is not None:
-        np.copyto(scores, -np.inf, where=~visible)
-        v = _zero_unseen(v, visible, heads)
-
+        np.copyto(by_head, -np.inf, where=~visible)
     scores -= scores.max(-1, keepdims=True)
     np.exp(scores, out=scores)
-    # Dividing the result is less work than dividing the weights.
-    result: Array = (scores.reshape(stacked) @ v).reshape(batch, heads, queries, -1)
-    result /= scores.sum(-1, keepdims=True)
+    # Dividing the result is less work than dividing the weights, and BLAS sums short rows faster.
+    totals = by_head @ np.ones(k.shape[2], scores.dtype)
+    np.divide((scores @ v).reshape(out.shape), totals[..., None], out=out)
     if visible is not None:
-        np.copyto(result, 0, where=~visible.any(-1, keepdims=True))
-    return result
+        np.copyto(out, 0, where=~visible.any(-1, keepdims=True))
 
 
 def _zero_unseen(v: Array, visible: Array, heads: int) -> Array:

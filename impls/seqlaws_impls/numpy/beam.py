@@ -15,6 +15,8 @@ from .softmaxes import log_probs_of
 if TYPE_CHECKING:
     from seqlaws.protocol import Decoder, Hypothesis
 
+_DEPTH = 16  # tokens in a column, when a large vocabulary is searched by columns
+
 
 def beam_search(
     decoder: Decoder, *, beam_width: int, max_length: int, length_penalty: float = 0.0
@@ -69,7 +71,7 @@ def _best_extensions(
     """
     rows, vocab_size = logits.shape
     each = min(width + 1, vocab_size)
-    tokens = np.argpartition(logits, -each)[:, -each:]
+    tokens = _top_tokens(logits, each)
 
     counts = live.sum(1)
     first_rows = counts.cumsum() - counts
@@ -81,3 +83,17 @@ def _best_extensions(
     best = np.argsort(-candidates, kind="stable")[:, : 2 * width]
     parents = np.minimum(first_rows[:, None] + best // each, rows - 1)  # Empty places overshoot.
     return np.take_along_axis(candidates, best, 1), parents, tokens[parents, best % each]
+
+
+def _top_tokens(logits: Array, count: int) -> Array:
+    """[N,count]: the likeliest, in no order. They lie in the columns with the largest maxima."""
+    rows, vocab_size = logits.shape
+    columns = vocab_size // _DEPTH
+    if columns < 4 * count or logits.size < 2**15:
+        return np.argpartition(logits, -count)[:, -count:]
+    peaks = logits[:, : columns * _DEPTH].reshape(rows, _DEPTH, columns).max(1)
+    best = np.argpartition(peaks, -count)[:, -count:, None] + columns * np.arange(_DEPTH)
+    leftover = np.tile(np.arange(columns * _DEPTH, vocab_size), (rows, 1))
+    tokens, row = np.hstack([best.reshape(rows, -1), leftover]), np.arange(rows)[:, None]
+    top: Array = tokens[row, np.argpartition(logits[row, tokens], -count)[:, -count:]]
+    return top

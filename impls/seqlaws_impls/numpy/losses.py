@@ -4,8 +4,8 @@ import numpy as np
 
 from seqlaws_impls import validation
 
-from .arrays import Array, narrow, quiet, real_positions
-from .softmaxes import below_peak, log_total
+from .arrays import Array, blocks, narrow, quiet, real_positions, widen
+from .softmaxes import spend_on_log_total
 
 
 @quiet
@@ -34,11 +34,14 @@ def cross_entropy(
 
 def _token_losses(logits: Array, targets: Array, lengths: Array, smoothing: float) -> Array:
     """[B,T] in float64, 0 at padding, whose logits are never read."""
-    real = real_positions(lengths, logits.shape[1])
-    shifted = below_peak(logits[real])
-    expected = shifted[np.arange(len(shifted)), targets[real]].astype(np.float64)
-    if smoothing:  # Without smoothing an impossible class must not count, and 0 * -inf is NaN.
-        expected = (1 - smoothing) * expected + smoothing * shifted.mean(-1, dtype=np.float64)
-    losses = np.zeros(real.shape)
-    losses[real] = log_total(shifted)[:, 0] - expected
+    rows, steps = real_positions(lengths, logits.shape[1]).nonzero()
+    losses = np.zeros(targets.shape)
+    for block in blocks(len(rows), logits.shape[2]):
+        real = rows[block], steps[block]
+        shifted = widen(logits[real])  # Indexing has made a copy.
+        shifted -= shifted.max(1, keepdims=True)
+        expected = shifted[np.arange(len(shifted)), targets[real]].astype(np.float64)
+        if smoothing:  # Without smoothing an impossible class must not count, and 0 * -inf is NaN.
+            expected = (1 - smoothing) * expected + smoothing * shifted.mean(1, dtype=np.float64)
+        losses[real] = spend_on_log_total(shifted)[:, 0] - expected
     return losses

@@ -1,6 +1,7 @@
 """Dot-product, multi-head and additive attention.
 
-Torch's fused kernel is not used: it can turn a NaN query into zeros, and it reads hidden values.
+Torch's fused kernel gets only moderate numbers: it can turn a NaN query into zeros, and it reads
+hidden values.
 """
 
 from __future__ import annotations
@@ -9,13 +10,16 @@ from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from seqlaws_impls import validation
 
-from .tensors import narrow, project, real_positions, widen
+from .tensors import is_moderate, narrow, project, real_positions, widen
 
 if TYPE_CHECKING:
     from seqlaws.protocol import MultiHeadWeights
+
+_QUERIES_AT_ONCE = 512
 
 
 def attention(
@@ -64,11 +68,34 @@ def additive_attention(
 def _attend(
     q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, causal: bool, scale: float | None
 ) -> Tensor:
+    """Whatever would hold all the scores takes the queries in runs, to keep memory linear."""
     factor = q.shape[-1] ** -0.5 if scale is None else scale
-    visible = mask
-    if causal:
-        past = torch.ones(q.shape[2], k.shape[2], dtype=torch.bool, device=q.device).tril()
-        visible = past if mask is None else past & mask
+    kernel = _fused if is_moderate(q, k, v) else _guarded
+    if kernel is _fused and mask is None and q.shape[-1] == v.shape[-1]:
+        return _fused(q, k, v, None, factor, causal)
+    results = []
+    for start in range(0, q.shape[2], _QUERIES_AT_ONCE):
+        asking = slice(start, start + _QUERIES_AT_ONCE)
+        visible = mask[..., asking, :] if mask is not None and mask.shape[-2] > 1 else mask
+        queries = q[:, :, asking]
+        if causal:
+            past = q.new_ones(queries.shape[2], k.shape[2], dtype=torch.bool).tril(start)
+            visible = past if visible is None else past & visible
+        results.append(kernel(queries, k, v, visible, factor))
+    return torch.cat(results, 2) if len(results) > 1 else results[0]
+
+
+def _fused(
+    q: Tensor, k: Tensor, v: Tensor, visible: Tensor | None, factor: float, causal: bool = False
+) -> Tensor:
+    q, k, v = (part if part.stride(-1) == 1 else part.contiguous() for part in (q, k, v))
+    visible = visible[None] if visible is not None and visible.ndim == 3 else visible
+    return functional.scaled_dot_product_attention(
+        q, k, v, visible, is_causal=causal, scale=factor, enable_gqa=q.shape[1] != k.shape[1]
+    )
+
+
+def _guarded(q: Tensor, k: Tensor, v: Tensor, visible: Tensor | None, factor: float) -> Tensor:
     if visible is None:
         return _grouped_product((_grouped_product(q, k.mT) * factor).softmax(-1), v)
 

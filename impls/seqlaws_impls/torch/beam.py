@@ -15,7 +15,7 @@ from torch import Tensor
 from seqlaws_impls import validation
 
 from .decoding import first_tokens
-from .softmaxes import log_probs_of
+from .softmaxes import log_probs_of, top_tokens
 
 if TYPE_CHECKING:
     from seqlaws.protocol import Decoder, Hypothesis
@@ -94,7 +94,7 @@ def _best_extensions(logits: Tensor, beams: list[_Beam], width: int) -> list[lis
     its beam's best `2 * width`.
     """
     each = min(width + 1, logits.shape[1])
-    tokens = logits.topk(each).indices
+    tokens = top_tokens(logits, each)
     log_probs = log_probs_of(logits, tokens)
     so_far = log_probs.new_tensor([[entry.total] for beam in beams for entry in beam.live])
 
