@@ -8,11 +8,11 @@ import os
 import pytest
 
 import seqlaws
-from seqlaws.names import OPERATION_NAMES, installed_backends
+from seqlaws.names import CHECKED_NAMES, installed_backends
 from seqlaws_reports.summary import causes, failure_lines
 
 
-@pytest.mark.parametrize("op", OPERATION_NAMES)
+@pytest.mark.parametrize("op", CHECKED_NAMES)
 @pytest.mark.parametrize("backend", installed_backends())
 def test_every_law_holds(backend, op):
     profile = os.environ.get("SEQLAWS_PROFILE", "quick")

@@ -6,12 +6,15 @@ from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from multiprocessing import get_context
+from pathlib import Path
 
 import click
 from rich.console import Console
 from rich.progress import track
 
-from seqlaws.names import installed_backends
+from seqlaws.files import as_json, write_atomically
+from seqlaws.merging import read_results
+from seqlaws.names import MODEL, installed_backends
 from seqlaws.requests import Settings, Unit
 from seqlaws.results import CONFORMANCE, RESULTS_FORMAT, Report, Result
 from seqlaws.runner import check_unit
@@ -30,23 +33,33 @@ def _targets() -> dict[str, Target]:
     return {name: describe(backend, name) for name, backend in backends.items()}
 
 
-def _check(seed: int, unit: Unit) -> list[Result]:
+def _check(seed: int, folder: Path | None, unit: Unit) -> list[Result]:
+    kept = folder and folder / f"{unit.target}-{unit.op}-{unit.dtype}-{seed}.json"
+    if kept and kept.exists():
+        return read_results([kept])[0][0].results
     results = check_unit(_targets()[unit.target], unit.op, unit.dtype, Settings("deep", seed))
-    if any(result.status == "failed" for result in results):  # said at once: the run is long
-        print_report(
-            Report(RESULTS_FORMAT, seed, "deep", {}, results, []), Console(), summary=False
-        )
+    report = Report(RESULTS_FORMAT, seed, "deep", {}, results, [])
+    if report.failures:  # said at once: the run is long
+        print_report(report, Console(), summary=False)
+    elif kept:
+        write_atomically(kept, as_json(report))
     return results
 
 
 @click.command()
 @click.option("--op", "ops", multiple=True, help="Only this operation; repeatable.")
 @click.option("--seed", default=0)
-def main(ops: Sequence[str], seed: int) -> None:
+@click.option(
+    "--keep",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Keep each unit that holds in this folder, and do not run those that are there.",
+)
+def main(ops: Sequence[str], seed: int, keep: Path | None) -> None:
     """Exit 1 on any failure, or if 5% of some law's cases in some dtype are inconclusive."""
     units = [unit for one in _targets().values() for unit in select(one, ops or None, None).units]
+    units = [unit for unit in units if unit.op != MODEL or unit.target in installed_backends()]
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        done = track(pool.map(partial(_check, seed), units), "Checking", total=len(units))
+        done = track(pool.map(partial(_check, seed, keep), units), "Checking", total=len(units))
         results = [result for found in done for result in found]
 
     cases: Counter[tuple[str, str, str]] = Counter()

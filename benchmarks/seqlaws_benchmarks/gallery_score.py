@@ -9,6 +9,7 @@ from multiprocessing import get_context
 import click
 
 from seqlaws.laws import all_laws
+from seqlaws.model_checks import check_model
 from seqlaws.profiles import PROFILES
 from seqlaws.requests import Settings
 from seqlaws.results import CONFORMANCE, Result
@@ -16,6 +17,7 @@ from seqlaws.runner import check_unit
 from seqlaws.targets import describe
 from seqlaws_benchmarks.plain_methods import comparable, plain_hypothesis, random_allclose
 from seqlaws_impls.gallery import Entry, faulty_entries, unusual_entries
+from seqlaws_impls.miswired import MISWIRED
 
 _LEAST_CAUGHT = {"quick": 0.9, "default": 1.0, "deep": 1.0}
 _PLAIN: dict[str, Callable[[Entry, int], bool]] = {
@@ -60,6 +62,16 @@ def _catches_something(law_name: str, ops: Sequence[str], seed: int) -> bool:
     return any(_broken(results_of(name, profile, seed, [law_name])) for name, profile in tries)
 
 
+def _miswired_models_missed(seeds: Sequence[int]) -> list[str]:
+    missed = [
+        name
+        for name, make in MISWIRED.items()
+        if not all(check_model(make(seed), seed=seed).failures for seed in seeds)
+    ]
+    click.echo(f"{len(MISWIRED) - len(missed)} of {len(MISWIRED)} miswired models are caught")
+    return missed
+
+
 def _row(method: str, accused: Collection[str], names: Collection[str]) -> None:
     def share(is_faulty: bool) -> str:
         group = [name for name in names if (_entries()[name].kind is not None) == is_faulty]
@@ -96,6 +108,8 @@ def main(profiles: Sequence[str], seeds: Sequence[int], faulty_only: bool) -> No
                 passed = any(r.law == CONFORMANCE and r.status == "passed" for r in results[name])
                 if name in accused or not passed:
                     complaints.append(f"{name} did not pass: {', '.join(_broken(results[name]))}")
+        if escaped := _miswired_models_missed(seeds):
+            complaints.append(f"miswired models missed: {', '.join(escaped)}")
         if not faulty_only:
             plain, caught = [name for name in names if comparable(_entries()[name])], set()
             for method in _PLAIN:

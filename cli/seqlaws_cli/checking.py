@@ -56,14 +56,14 @@ def check(
     A TARGET is path.py, package.module, either of them with :attribute, a bundled backend (python,
     numpy, torch) or an adapter (torch-native, scipy, jax, onnxruntime, onnx-reference,
     transformers, ctranslate2). With none, those in pyproject.toml are checked, or else the bundled
-    backends.
+    backends. The operation "model" runs whole models on a TARGET.
     """
-    from seqlaws.names import refuse_unknown
+    from seqlaws.names import CHECKED_NAMES, refuse_unknown
     from seqlaws.requests import Limits, Request, cores
     from seqlaws.runs import chosen_seed, run_in_workers
     from seqlaws_cli.outputs import Outputs, progress_bar
 
-    refuse_unknown(ops, dtypes)
+    refuse_unknown(ops, dtypes, CHECKED_NAMES)
     project, outputs = options.project(config_file), Outputs(**files)
     seed = chosen_seed(0 if shard and seed is None else seed)
     request = Request(ops or None, dtypes or None, project.settings(profile, seed))

@@ -44,7 +44,11 @@ def model(
     seed: int | None,
     **files: Path | None,
 ) -> int:
-    """Check a transformers encoder-decoder or causal language model, or a copy against it."""
+    """Check a whole model, or a copy against it.
+
+    It is a transformers encoder-decoder or causal language model, or the .safetensors file of a
+    bundled system.
+    """
     from seqlaws.model_checks import check_model, read_prompts
     from seqlaws_cli.outputs import Outputs, progress_bar
 

@@ -9,6 +9,7 @@ from io import TextIOWrapper
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from seqlaws.claims import Claims
 from seqlaws.errors import UsageError
 from seqlaws.files import as_json, refuse_unwritable, write_atomically
 from seqlaws.results import Report
@@ -39,9 +40,14 @@ class Outputs:
             refuse_unwritable(path)
 
     def deliver(
-        self, report: Report | None, timings: Sequence[Timings] = (), *, summary: bool = True
+        self,
+        report: Report | None,
+        measured: Sequence[Timings | Claims] = (),
+        *,
+        summary: bool = True,
     ) -> int:
         """Write the files, print the results, and return the exit code."""
+        from seqlaws_reports.claim_tables import print_claims
         from seqlaws_reports.junit import junit_xml
         from seqlaws_reports.terminal import print_report
         from seqlaws_reports.timing_tables import print_timings
@@ -49,19 +55,22 @@ class Outputs:
         console = _console()
         try:
             if self.json:
-                write_atomically(self.json, as_json(report or timings[0]))
+                write_atomically(self.json, as_json(report or measured[0]))
             if self.junit and report:
                 write_atomically(self.junit, junit_xml(report))
             if self.html:
                 from seqlaws_reports.page import html_page
 
-                write_atomically(self.html, html_page(report, timings))
+                write_atomically(self.html, html_page(report, measured))
         finally:  # a full disk must not lose the verdict
-            for measured in timings:
-                print_timings(measured, console)
+            for one in measured:
+                if isinstance(one, Claims):
+                    print_claims(one, console)
+                else:
+                    print_timings(one, console)
             if report:
                 print_report(report, console, summary=summary)
-        codes = {one.exit_code for one in (*timings, report) if one}
+        codes = {one.exit_code for one in (*measured, report) if one}
         return 1 if 1 in codes else max(codes)
 
     def deliver_gate(self, report: GateReport) -> int:

@@ -1,7 +1,8 @@
-"""The laws as pytest tests. Targets run in a worker process, as they do for the command."""
+"""The laws as pytest tests. Targets run in worker processes, as they do for the command."""
 
 from collections import defaultdict
 from collections.abc import Generator, Iterator
+from concurrent.futures import Future
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
@@ -11,13 +12,14 @@ import pytest
 
 from seqlaws.config import find_project
 from seqlaws.errors import UsageError
-from seqlaws.requests import Limits, Request, Unit
-from seqlaws.results import CONFORMANCE, RESULTS_FORMAT, Report, Result
+from seqlaws.requests import Limits, Request, Unit, cores
+from seqlaws.results import BACKENDS_AGREE, CONFORMANCE, RESULTS_FORMAT, Report, Result
 from seqlaws.runs import chosen_seed
 from seqlaws.workers import start_workers
 from seqlaws_reports.summary import failure_lines, notices, why_not_passed
 
 _ROOT = "seqlaws"
+_ANCHORS = (CONFORMANCE, BACKENDS_AGREE)  # without these a unit has no verdict, so they always run
 
 
 class LawSession:
@@ -37,7 +39,11 @@ class LawSession:
         self.settings = project.settings(option.seqlaws_profile, chosen_seed(seed))
         stack = ExitStack()
         config.add_cleanup(stack.close)
-        self.workers = stack.enter_context(start_workers(Limits(1, option.seqlaws_timeout)))
+        # Under xdist the cores are taken already, and a worker cannot know which tests it will get.
+        self._works_ahead = not hasattr(config, "workerinput")
+        limits = Limits(cores() if self._works_ahead else 1, option.seqlaws_timeout)
+        self.workers = stack.enter_context(start_workers(limits))
+        self._started: dict[Unit, Future[list[Result]]] = {}
         self._results: dict[Unit, dict[str, Result]] = {}
         self._chosen: dict[Unit, set[str]] = defaultdict(set)
         self._reported: list[Result] = []
@@ -45,9 +51,11 @@ class LawSession:
     def result(self, unit: Unit, law: str) -> Result:
         """The laws of a unit share their cases, so all the chosen ones run with the first."""
         if unit not in self._results:
-            settings = replace(self.settings, laws={CONFORMANCE, *self._chosen[unit]})
-            ((_, results),) = self.workers.run([unit], settings)
-            self._results[unit] = {result.law: result for result in results}
+            for one in (unit, *(self._chosen if self._works_ahead else ())):
+                if one not in self._started:
+                    settings = replace(self.settings, laws={*_ANCHORS, *self._chosen[one]})
+                    self._started[one] = self.workers.start(one, settings)
+            self._results[unit] = {result.law: result for result in self._started[unit].result()}
         return self._results[unit][law]
 
     def pytest_report_header(self) -> str:
@@ -93,7 +101,7 @@ class LawSession:
             results = self._results[item.unit]
             # An attribute of a report travels from an xdist worker to the controller.
             vars(report)["seqlaws"] = [
-                msgspec.to_builtins(results[law]) for law in {item.law, CONFORMANCE}
+                msgspec.to_builtins(results[law]) for law in {item.law, *_ANCHORS} & results.keys()
             ]
         return report
 

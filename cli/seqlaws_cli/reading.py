@@ -44,17 +44,17 @@ def laws(config_file: Path | None) -> int:
 @options.junit
 @options.html
 def report(results: Sequence[Path], **files: Path | None) -> int:
-    """Merge the --json files of check, model and bench, and give their verdict."""
+    """Merge the --json files of check, model and bench, or claims, and give their verdict."""
     from seqlaws.merging import merge, read_results
     from seqlaws_cli.outputs import Outputs
 
     outputs = Outputs(**files)
     if {path.resolve() for path in results} & {path.resolve() for path in files.values() if path}:
         raise UsageError("an output would overwrite one of the results")
-    reports, timings = read_results(results)
-    if (outputs.json and timings) or (outputs.junit and not reports):
-        raise UsageError("timings can be merged into --html only")
-    return outputs.deliver(merge(reports) if reports else None, timings)
+    reports, measured = read_results(results)
+    if (outputs.json and measured) or (outputs.junit and not reports):
+        raise UsageError("timings and claims can be merged into --html only")
+    return outputs.deliver(merge(reports) if reports else None, measured)
 
 
 @click.command()

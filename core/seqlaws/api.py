@@ -3,20 +3,19 @@
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from seqlaws.counterexamples import read_counterexample
-from seqlaws.expected import ExpectedFailure, listed
+from seqlaws.expected import ExpectedFailure, listed, refuse_unknown_in
 from seqlaws.laws import law_named
-from seqlaws.names import rebased, refuse_unknown
+from seqlaws.names import CHECKED_NAMES, rebased, refuse_unknown
 from seqlaws.own_laws import load_laws
 from seqlaws.requests import STORE, Request, Settings
 from seqlaws.results import CONFORMANCE, Report
 from seqlaws.runner import check_unit
 from seqlaws.runs import chosen_seed, known_profile, refuse_unmet, report_of
 from seqlaws.selection import select
-from seqlaws.targets import Target, describe, load
+from seqlaws.targets import open_target
 
 
 def check(
@@ -35,11 +34,8 @@ def check(
     Raises UsageError if the target does not load or an argument makes no sense.
     """
     ops, dtypes = (None if names is None else listed(names) for names in (ops, dtypes))
-    refuse_unknown(ops, dtypes)
-    for entry in expected_failures:
-        refuse_unknown(listed(entry.op), listed(entry.dtype))
-        for name in listed(entry.law):
-            law_named(name)
+    refuse_unknown(ops, dtypes, CHECKED_NAMES)
+    refuse_unknown_in(expected_failures)
     folder = None if store is None else Path(store)
     settings = Settings(
         known_profile(profile), chosen_seed(seed), folder, expected=expected_failures
@@ -70,19 +66,3 @@ def run_here(target: Any, request: Request) -> Report:
     refuse_unmet([selection], request)
     results = {u: check_unit(described, u.op, u.dtype, settings) for u in selection.units}
     return report_of([selection], results, settings)
-
-
-def open_target(target: Any) -> Target:
-    if isinstance(target, str | PathLike):
-        return describe(load(str(target)), str(target))
-    return describe(target, _name_of(target))
-
-
-def _name_of(backend: Any) -> str:
-    """A TARGET that loads this backend, where there is one."""
-    if isinstance(backend, ModuleType):
-        from_file = backend.__name__.startswith(("seqlaws_target_", "__main__"))
-        return (from_file and getattr(backend, "__file__", None)) or backend.__name__
-    if hasattr(backend, "__qualname__"):
-        return f"{backend.__module__}:{backend.__qualname__}"
-    return f"<{type(backend).__name__} object>"

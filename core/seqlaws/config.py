@@ -12,9 +12,9 @@ import msgspec
 from msgspec.structs import replace
 
 from seqlaws.errors import UsageError, unknown_name
-from seqlaws.expected import ExpectedFailure, Names, listed
+from seqlaws.expected import ExpectedFailure, Names, listed, refuse_unknown_in
 from seqlaws.files import read_text
-from seqlaws.names import rebased, refuse_unknown, split_target
+from seqlaws.names import rebased, split_target
 from seqlaws.profiles import PROFILES
 from seqlaws.requests import STORE, Settings
 
@@ -102,15 +102,7 @@ def _refuse_unknown_names(config: Config) -> None:
     if config.profile not in PROFILES:
         raise unknown_name("profile", config.profile, PROFILES)
     for entry in config.expected_failures:
-        refuse_unknown(listed(entry.op), listed(entry.dtype))
         for source, _ in map(split_target, listed(entry.target)):
             if source.endswith(".py") and not Path(source).expanduser().is_file():
                 raise UsageError(f"an expected failure names {source}, and there is no such file")
-    if names := [name for entry in config.expected_failures for name in listed(entry.law)]:
-        # Imported here, since most runs need not load the laws in this process.
-        from seqlaws.laws import law_named
-        from seqlaws.own_laws import load_laws
-
-        load_laws(listed(config.laws))
-        for name in names:
-            law_named(name)
+    refuse_unknown_in(config.expected_failures, listed(config.laws))

@@ -13,7 +13,7 @@ from seqlaws.cases import Case
 from seqlaws.conventions import Conventions
 from seqlaws.dtypes import FORMATS, Values
 from seqlaws.errors import UsageError, unknown_name
-from seqlaws.files import read_versioned
+from seqlaws.files import decode_versioned, read_text
 from seqlaws.libraries import LIBRARY_MODULES
 from seqlaws.libraries.base import Library
 from seqlaws.names import OPERATION_NAMES
@@ -68,7 +68,9 @@ def saved_for(store: Path, target: str, op: str, dtype: str) -> list[Path]:
 
 
 def read_counterexample(path: Path) -> Counterexample:
-    saved = read_versioned(path, Counterexample, COUNTEREXAMPLE_FORMAT, "the counterexample")
+    saved = decode_versioned(
+        read_text(path), Counterexample, COUNTEREXAMPLE_FORMAT, f"the counterexample {path}"
+    )
     try:
         for kind, name, known in (
             ("operation", saved.op, OPERATION_NAMES),

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from seqlaws.errors import UsageError
-from seqlaws.names import split_target
+from seqlaws.errors import UsageError, unknown_name
+from seqlaws.names import CHECKED_NAMES, refuse_unknown, split_target
 
 Names = str | Sequence[str]
 
@@ -29,6 +29,21 @@ class ExpectedFailure(Struct, frozen=True, kw_only=True):
 
 def listed(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
+
+
+def refuse_unknown_in(expected: Sequence[ExpectedFailure], law_files: Iterable[str] = ()) -> None:
+    for entry in expected:
+        refuse_unknown(listed(entry.op), listed(entry.dtype), CHECKED_NAMES)
+    if names := [name for entry in expected for name in listed(entry.law)]:
+        # Imported here, since most runs need not load the laws in this process.
+        from seqlaws.laws import all_laws
+        from seqlaws.model_checks import model_judge
+        from seqlaws.own_laws import load_laws
+
+        load_laws(law_files)
+        known = [law.name for law in all_laws()] + [law.__name__ for law in model_judge().LAWS]
+        if unknown := [name for name in names if name not in known]:
+            raise unknown_name("law", unknown[0], known)
 
 
 def reason_for(

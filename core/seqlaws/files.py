@@ -29,19 +29,19 @@ def read_text(path: Path) -> str:
     return text
 
 
-def read_json(path: Path, kind: type[T], what: str) -> T:
+def decode_json(text: str, kind: type[T], what: str) -> T:
     try:
-        return msgspec.json.decode(read_text(path), type=kind)
+        return msgspec.json.decode(text, type=kind)
     except (RecursionError, msgspec.MsgspecError) as error:
-        raise UsageError(f"cannot read {what} {path}: {error}") from error
+        raise UsageError(f"cannot read {what}: {error}") from error
 
 
-def read_versioned(path: Path, kind: type[T], version: int, what: str) -> T:
-    """A JSON file of one of seqlaws's formats."""
-    if (found := read_json(path, _Header, what).format) != version:
+def decode_versioned(text: str, kind: type[T], version: int, what: str) -> T:
+    """JSON in one of seqlaws's formats."""
+    if (found := decode_json(text, _Header, what).format) != version:
         why = f"it has format {found}, and this seqlaws reads format {version}"
-        raise UsageError(f"cannot read {what} {path}: {why}")
-    return read_json(path, kind, what)
+        raise UsageError(f"cannot read {what}: {why}")
+    return decode_json(text, kind, what)
 
 
 def as_json(data: object) -> bytes:

@@ -7,8 +7,9 @@ from zlib import crc32
 
 import msgspec
 
+from seqlaws.claims import CLAIMS_FORMAT, Claims
 from seqlaws.errors import UsageError
-from seqlaws.files import read_json, read_versioned
+from seqlaws.files import decode_json, decode_versioned, read_text
 from seqlaws.requests import Settings, Unit
 from seqlaws.results import RESULTS_FORMAT, Report, Shard
 from seqlaws.timings import TIMINGS_FORMAT, Timings
@@ -24,17 +25,22 @@ def take_shard(
 
 class _Kind(msgspec.Struct):
     timings: msgspec.Raw = msgspec.Raw()
+    claims: msgspec.Raw = msgspec.Raw()
 
 
-def read_results(paths: Sequence[Path]) -> tuple[list[Report], list[Timings]]:
-    """Files that `check`, `model` or `bench` wrote."""
-    reports, timings = [], []
+def read_results(paths: Sequence[Path]) -> tuple[list[Report], list[Timings | Claims]]:
+    """Files that `check`, `model`, `bench` or the measuring of claims wrote."""
+    reports, measured = [], list[Timings | Claims]()
     for path in paths:
-        if read_json(path, _Kind, "the results").timings:
-            timings.append(read_versioned(path, Timings, TIMINGS_FORMAT, "the timings"))
+        text, what = read_text(path), f"the results {path}"
+        kind = decode_json(text, _Kind, what)
+        if kind.timings:
+            measured.append(decode_versioned(text, Timings, TIMINGS_FORMAT, f"the timings {path}"))
+        elif kind.claims:
+            measured.append(decode_versioned(text, Claims, CLAIMS_FORMAT, f"the claims {path}"))
         else:
-            reports.append(read_versioned(path, Report, RESULTS_FORMAT, "the results"))
-    return reports, timings
+            reports.append(decode_versioned(text, Report, RESULTS_FORMAT, what))
+    return reports, measured
 
 
 def merge(reports: Sequence[Report]) -> Report:

@@ -1,6 +1,7 @@
 """Checking a whole model, or a converted copy of one."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from importlib.metadata import entry_points
 from os import PathLike
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 from seqlaws.errors import UsageError
 from seqlaws.files import read_text
 from seqlaws.installed import install_command, library_versions
-from seqlaws.model_protocol import Model
+from seqlaws.model_protocol import Scorer
 from seqlaws.results import RESULTS_FORMAT, Report, Unchecked
 from seqlaws.runs import chosen_seed
 
@@ -28,7 +29,7 @@ def check_model(
     trust_remote_code: bool = False,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Report:
-    """Check a transformers checkpoint or model object, or any object that is a `Model`.
+    """Check a transformers checkpoint or model, a bundled system or its file, or any `Scorer`.
 
     With `against`, compare that copy with the model instead. A checkpoint is loaded in `dtype`.
     `prompts` replace the generated sources; a model object then needs its `tokenizer`.
@@ -36,19 +37,24 @@ def check_model(
     prompts = [prompts] if isinstance(prompts, str) else prompts
     if prompts is not None and not 1 <= len(prompts) <= MOST_PROMPTS:
         raise UsageError(f"there are {len(prompts)} prompts; give from 1 to {MOST_PROMPTS}")
-    for given in (model, against):
+    systems = model_plugin("systems")
+    if any(map(systems.is_own, (model, against))) and against is not None:
+        raise UsageError("only transformers checkpoints can be compared with copies")
+    for given in () if systems.is_own(model) else (model, against):
         if _is_path(given) and _looks_local(str(given)) and not Path(given).expanduser().is_dir():
             raise UsageError(f"cannot load {given}: no such folder")
     seed, name = chosen_seed(seed), _name_of(model)
     options = {"tokenizer": tokenizer, "trust_remote_code": trust_remote_code}
-    if not isinstance(model, Model):
-        model = _plugin("models", "transformers").open_model(model, dtype=dtype, **options)
+    if systems.is_own(model):
+        model = systems.open_model(model, dtype)
+    elif not isinstance(model, Scorer):
+        model = model_plugin("transformers").open_model(model, dtype=dtype, **options)
     if against is None:
         results = model_judge().judge_model(model, name, prompts, seed, progress)
         notes = model.facts.unchecked
     else:
         is_converted = _is_path(against) and (Path(against).expanduser() / "model.bin").is_file()
-        opener = _plugin("models", "ctranslate2" if is_converted else "transformers")
+        opener = model_plugin("ctranslate2" if is_converted else "transformers")
         copy, name = opener.open_copy(against, model, trust_remote_code), _name_of(against)
         results = model_judge().judge_copy(model, copy, name, prompts, seed, progress)
         notes = ("batches and beam search: the copy decodes one source at a time, greedily",)
@@ -68,6 +74,12 @@ def model_judge() -> Any:
     return _plugin("model_laws", "bundled")
 
 
+def model_plugin(name: str) -> Any:
+    """A module that opens models."""
+    return _plugin("models", name)
+
+
+@cache
 def _plugin(group: str, name: str) -> Any:
     try:
         return entry_points(group=f"seqlaws.{group}")[name].load()

@@ -6,7 +6,7 @@ target is what follows it, without BOS. Logits come as anything that NumPy can r
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeAlias, runtime_checkable
+from typing import Literal, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 from seqlaws.protocol import Array, Hypothesis
 
@@ -31,12 +31,27 @@ class Facts:
 
 
 @runtime_checkable
-class Model(Protocol):
+class Scorer(Protocol):
+    """Any model. One that only labels ignores targets, and gives a row for each of its labels."""
+
     @property
     def facts(self) -> Facts: ...
 
     def full_pass(self, sources: Sequence[Tokens], targets: Sequence[Tokens], side: Side) -> Array:
         """Logits [B,T,V] for each of T targets, from one pass without a cache."""
+
+    def at_precision(self, precision: str) -> "Scorer":
+        """A copy that works in "float64", or rounds like a float dtype, "int8" or "int16"."""
+
+    def encode(self, text: str) -> Tokens | None:
+        """None if the model has no tokenizer."""
+
+    def spell(self, token: int) -> str: ...
+
+
+@runtime_checkable
+class Model(Scorer, Protocol):
+    """One that generates."""
 
     def cached_steps(
         self, sources: Sequence[Tokens], beams: Beams, side: Side
@@ -54,13 +69,28 @@ class Model(Protocol):
     ) -> Sequence[Sequence[Hypothesis]]:
         """The model's own search, as the protocol's `beam_search`. Width 1 is greedy."""
 
-    def at_precision(self, precision: str) -> "Model":
-        """A copy that works in "float64", or rounds like a float dtype, "int8" or "int16"."""
 
-    def encode(self, text: str) -> Tokens | None:
-        """None if the model has no tokenizer."""
+class LastState(NamedTuple):
+    context: Array  # [B,H]
+    forward: Array  # the encoder's states [B,T,H]
+    backward: Array | None = None
 
-    def spell(self, token: int) -> str: ...
+
+@runtime_checkable
+class Inspectable(Protocol):
+    """What more a model may show, to be held to more laws. Its `at_precision` must be trusted."""
+
+    def on_other_backends(self) -> Mapping[str, Scorer]:
+        """The same weights, by the name of each backend."""
+
+    def loss(self, sources: Sequence[Tokens], targets: Sequence[Tokens]) -> float:
+        """The training loss, summed over targets of any lengths."""
+
+    def last_states(self, sources: Sequence[Tokens]) -> LastState | None:
+        """None unless the context is the encoder's last state."""
+
+    def tied_gradients(self, source: Tokens, target: Tokens) -> Mapping[str, tuple[Array, Array]]:
+        """Each weight's gradient, and stacked, those of the encoder's and each step's own copy."""
 
 
 class Copy(Protocol):

@@ -1,7 +1,7 @@
 """The names that users type, and the checks of them. Nothing heavy is imported."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,11 +10,17 @@ from seqlaws.errors import unknown_name
 from seqlaws.protocol import Backend
 
 OPERATION_NAMES = tuple(name for name in vars(Backend) if not name.startswith("_"))
+MODEL = "model"  # a whole model's results go under this operation
+CHECKED_NAMES = (*OPERATION_NAMES, MODEL)
 DTYPE_NAMES = ("float16", "bfloat16", "float32", "float64")
 
 
-def refuse_unknown(ops: Iterable[str] | None, dtypes: Iterable[str] | None) -> None:
-    for kind, names, known in (("operation", ops, OPERATION_NAMES), ("dtype", dtypes, DTYPE_NAMES)):
+def refuse_unknown(
+    ops: Iterable[str] | None,
+    dtypes: Iterable[str] | None,
+    known_ops: Sequence[str] = OPERATION_NAMES,
+) -> None:
+    for kind, names, known in (("operation", ops, known_ops), ("dtype", dtypes, DTYPE_NAMES)):
         for name in names or ():
             if name not in known:
                 raise unknown_name(kind, name, known)

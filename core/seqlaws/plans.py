@@ -4,14 +4,17 @@ A plan depends on the operation, dtype and profile alone. The seed chooses only 
 which kinds of input are reached is never luck.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations, cycle, islice, permutations
+from itertools import accumulate, combinations, cycle, islice, permutations
 from random import Random
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from seqlaws.calls import Call
 from seqlaws.cases import Axis, Recipe, Sizes
+from seqlaws.dtypes import Values
 from seqlaws.profiles import Profile
 from seqlaws.recipes import PASS_NONE, knobs_for
 
@@ -213,26 +216,25 @@ class _Knobs:
 
     def __init__(self, knobs: Mapping[str, tuple[Any, ...]], rng: Random) -> None:
         self.knobs, self.rng = knobs, rng
-        self.met: Counter[tuple[Any, ...]] = Counter()
-        self.ever_met: set[tuple[Any, Any]] = set()
+        # Every value of every knob has a slot in one row.
+        self.starts = dict(
+            zip(knobs, accumulate(map(len, knobs.values()), initial=0), strict=False)
+        )
+        slots = sum(map(len, knobs.values()))
+        self.met: dict[str, Values] = defaultdict(lambda: np.zeros((slots, slots), np.int64))
+        self.never_met = np.ones((slots, slots), np.int64)
 
     def next(self, label: str) -> dict[str, Any]:
-        chosen: list[tuple[str, int]] = []
+        met, chosen = self.met[label], {}
+        crowding, pairs = met.diagonal().copy(), 2 * (met - self.never_met)
         for name in self.rng.sample(list(self.knobs), len(self.knobs)):
-            slots = [(name, slot) for slot in range(len(self.knobs[name]))]
+            slots = list(range(self.starts[name], self.starts[name] + len(self.knobs[name])))
             self.rng.shuffle(slots)
-            best = min(slots, key=lambda slot: self._crowding(label, slot, chosen))
-            self.met[label, best] += 1
-            for other in chosen:
-                self.met[label, best, other] += 1
-                self.met[label, other, best] += 1
-                self.ever_met |= {(best, other), (other, best)}
-            chosen.append(best)
-        slot_of = dict(chosen)
-        return {name: values[slot_of[name]] for name, values in self.knobs.items()}
-
-    def _crowding(self, label: str, slot: tuple[str, int], chosen: list[tuple[str, int]]) -> int:
-        met = self.met.get
-        here = sum(met((label, slot, other), 0) for other in chosen)
-        new_pairs = sum((slot, other) not in self.ever_met for other in chosen)
-        return met((label, slot), 0) + 2 * here - 2 * new_pairs
+            chosen[name] = min(slots, key=crowding.tolist().__getitem__)
+            crowding += pairs[chosen[name]]
+        taken = np.array(list(chosen.values()))
+        met[taken[:, None], taken] += 1
+        self.never_met[taken[:, None], taken] = 0
+        return {
+            name: values[chosen[name] - self.starts[name]] for name, values in self.knobs.items()
+        }

@@ -17,10 +17,11 @@ class Profile:
     most_work: float  # the most for any case
     thinning: int  # divides the share of cases that laws with further calls take
     shrink_seconds: float  # for each failure
+    model_batches: int  # for each of the bundled systems
 
 
 PROFILES = {
-    "quick": Profile(60, 0, 36, 2, 12, 4, 1, 12, 1e5, 1.5e6, 2, 1.5),
-    "default": Profile(200, 260, 160, 12, 70, 36, 3, 60, 1.2e5, 2e6, 1, 3.0),
-    "deep": Profile(3700, 640, 330, 16, 140, 50, 6, 400, 1.2e5, 2e6, 3, 10.0),
+    "quick": Profile(60, 0, 36, 2, 12, 4, 1, 12, 1e5, 1.5e6, 2, 1.5, 1),
+    "default": Profile(200, 260, 160, 12, 70, 36, 3, 60, 1.2e5, 2e6, 1, 3.0, 4),
+    "deep": Profile(3700, 640, 330, 16, 140, 50, 6, 400, 1.2e5, 2e6, 3, 10.0, 20),
 }

@@ -10,9 +10,12 @@ COUNTEREXAMPLE_FORMAT = 1
 
 # The law without which an operation has no verdict.
 CONFORMANCE = "agrees_with_spec"
-# A whole model's results go under this operation. Without one of these laws it has no verdict.
-MODEL = "model"
-_DECISIVE = (CONFORMANCE, "cached_steps_equal_full_pass", "copy_agrees_with_original")
+# A whole model has none without one of these.
+BACKENDS_AGREE = "backends_agree"
+_DECISIVE = (
+    *(CONFORMANCE, BACKENDS_AGREE),
+    *("cached_steps_equal_full_pass", "copy_agrees_with_original"),
+)
 
 Status: TypeAlias = Literal["passed", "failed", "skipped", "expected_failure", "inconclusive"]
 

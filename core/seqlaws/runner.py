@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from seqlaws.calls import Call, Watch
@@ -16,7 +17,8 @@ from seqlaws.drawing import drawn
 from seqlaws.expected import reason_for
 from seqlaws.failures import Breach, breach_of, diagnose
 from seqlaws.laws import law_named, laws_for, operation
-from seqlaws.names import rebased
+from seqlaws.model_units import check_models
+from seqlaws.names import MODEL, rebased
 from seqlaws.plans import cost, planned
 from seqlaws.profiles import PROFILES
 from seqlaws.recipes import build
@@ -62,6 +64,18 @@ def check_unit(
     target: Target, op: str, dtype: str, settings: Settings, watch: Watch = nullcontext
 ) -> list[Result]:
     """One result for each law."""
+    # Once glibc has freed one large block it keeps such blocks, and stops zeroing new ones.
+    np.empty(2**25 - 2**13, np.uint8)
+    # Cases are small, so threads only get in each other's way; and one thread sums in one order.
+    with quietly(), threadpool_limits(1):
+        if op == MODEL:
+            return check_models(target, dtype, settings, watch)
+        return _check_operation(target, op, dtype, settings, watch)
+
+
+def _check_operation(
+    target: Target, op: str, dtype: str, settings: Settings, watch: Watch
+) -> list[Result]:
     call = Call(target, operation(op), watch)
     tallies = [
         Tally(law, reason_for(settings.expected, target.name, op, law.name, dtype))
@@ -69,14 +83,12 @@ def check_unit(
         if settings.laws is None or law.name in settings.laws
     ]
     shrinks = settings.shrinks and not settings.verdict_only
-    # Cases are small, so threads only get in each other's way; and one thread sums in one order.
-    with quietly(), threadpool_limits(1):
-        _search(call, tallies, samples(call, dtype, settings), settings)
-        new = [tally.breach for tally in tallies if tally.breach and not tally.reason]
-        known = [tally.breach for tally in tallies if tally.breach and tally.reason]
-        seconds = PROFILES[settings.profile].shrink_seconds if shrinks else 0.0
-        failures = explain(call, new, seconds, settings)
-        failures |= {breach.law.name: diagnose(call, breach, 0.0)[1] for breach in known}
+    _search(call, tallies, samples(call, dtype, settings), settings)
+    new = [tally.breach for tally in tallies if tally.breach and not tally.reason]
+    known = [tally.breach for tally in tallies if tally.breach and tally.reason]
+    seconds = PROFILES[settings.profile].shrink_seconds if shrinks else 0.0
+    failures = explain(call, new, seconds, settings)
+    failures |= {breach.law.name: diagnose(call, breach, 0.0)[1] for breach in known}
     target.library.release()
     return [t.result(target.name, op, dtype, failures.get(t.law.name)) for t in tallies]
 

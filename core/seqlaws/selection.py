@@ -6,7 +6,8 @@ from seqlaws.calls import Call
 from seqlaws.dtypes import FORMATS
 from seqlaws.installed import library_versions
 from seqlaws.laws import laws_for, operation
-from seqlaws.names import OPERATION_NAMES
+from seqlaws.model_units import MODEL_DTYPES, model_law_names, why_no_models
+from seqlaws.names import MODEL, OPERATION_NAMES
 from seqlaws.operations import signature_of
 from seqlaws.requests import Selection, Unit
 from seqlaws.results import Unchecked
@@ -31,7 +32,7 @@ def select(target: Target, ops: Sequence[str] | None, dtypes: Sequence[str] | No
     chosen_ops = [op for op in target.functions if ops is None or op in ops]
     chosen_dtypes = [dtype for dtype in target.dtypes if dtypes is None or dtype in dtypes]
     slips = [f"{old}: did you mean {new}?" for old, new in target.near_misses.items()]
-    absent = [op for op in ops or OPERATION_NAMES if op not in target.functions]
+    absent = [op for op in ops or OPERATION_NAMES if op not in (*target.functions, MODEL)]
     notes = _listed("operations that it lacks", absent)
     unasked = [op for op in target.functions if op not in chosen_ops]
     notes += _listed("operations not asked for", unasked)
@@ -56,6 +57,13 @@ def select(target: Target, ops: Sequence[str] | None, dtypes: Sequence[str] | No
         for op in chosen_ops
         for dtype in chosen_dtypes
     }
+    # A partial backend runs in whole models only on request: most of that is not its code.
+    if MODEL in ops if ops is not None else len(target.functions) == len(OPERATION_NAMES):
+        full = [dtype for dtype in chosen_dtypes if dtype in MODEL_DTYPES]
+        if why := why_no_models(target) if full else "they need float32 or float64":
+            notes.append(f"whole models: {why}")
+        else:
+            units |= {Unit(target.name, MODEL, dtype): model_law_names(target) for dtype in full}
     unchecked = [Unchecked(target.name, note, note in slips) for note in (*slips, *notes)]
     return Selection(units, unchecked, library_versions())
 

@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from importlib import import_module
 from importlib.machinery import SourceFileLoader
 from importlib.util import module_from_spec, spec_from_loader
+from os import PathLike
 from pathlib import Path
 from pkgutil import resolve_name
 from types import ModuleType, SimpleNamespace
@@ -45,6 +46,10 @@ class Target:
     conventions: Conventions
     near_misses: Mapping[str, str]  # a name that the backend has -> the protocol's name
 
+    @property
+    def usual_dtype(self) -> str:
+        return "float32" if "float32" in self.dtypes else self.dtypes[-1]
+
 
 def load(target: str) -> Any:
     """The backend that a TARGET names: a bundled name, a module, a file or an attribute."""
@@ -66,6 +71,22 @@ def load(target: str) -> Any:
     except (Exception, SystemExit) as error:
         raise UsageError(_why_not(target, error, named)) from error
     return module
+
+
+def open_target(target: Any) -> Target:
+    if isinstance(target, str | PathLike):
+        return describe(load(str(target)), str(target))
+    return describe(target, _name_of(target))
+
+
+def _name_of(backend: Any) -> str:
+    """A TARGET that loads this backend, where there is one."""
+    if isinstance(backend, ModuleType):
+        from_file = backend.__name__.startswith(("seqlaws_target_", "__main__"))
+        return (from_file and getattr(backend, "__file__", None)) or backend.__name__
+    if hasattr(backend, "__qualname__"):
+        return f"{backend.__module__}:{backend.__qualname__}"
+    return f"<{type(backend).__name__} object>"
 
 
 def _why_not(target: str, error: BaseException, named: Mapping[str, str]) -> str:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -40,6 +40,9 @@ class Workers:
         self._processes, self._timeout = processes, timeout
         self._last_target: dict[Process, str] = {}
         self._threads = ThreadPoolExecutor(len(processes))
+        self._idle: SimpleQueue[Process] = SimpleQueue()
+        for process in processes:
+            self._idle.put(process)
 
     def _turn_to(self, process: Process, target: str) -> Process:
         """Targets never share a process: two may have helper modules of the same name."""
@@ -60,29 +63,27 @@ class Workers:
 
         # A lone target is loaded in two workers at once: it nearly always has two units.
         asked = list(names) * (2 if len(names) == 1 < len(self._processes) else 1)
-        found = dict(self._spread(ask, asked))
-        return [found[name] for name in names]
+        futures = [self._submit(ask, name) for name in asked]
+        return [future.result() for future in futures][: len(names)]
+
+    def start(self, unit: Unit, settings: Settings) -> Future[list[Result]]:
+        """Units are taken in the order in which they are started."""
+        return self._submit(lambda process, one: self._check(process, one, settings), unit)
 
     def run(self, units: Sequence[Unit], settings: Settings) -> Iterator[tuple[Unit, list[Result]]]:
         """Each unit's results, as they come."""
-        return self._spread(lambda process, unit: self._check(process, unit, settings), units)
+        started = {self.start(unit, settings): unit for unit in units}
+        return ((started[future], future.result()) for future in as_completed(started))
 
-    def _spread(
-        self, work: Callable[[Process, Item], T], items: Sequence[Item]
-    ) -> Iterator[tuple[Item, T]]:
-        idle: SimpleQueue[Process] = SimpleQueue()
-        for process in self._processes:
-            idle.put(process)
-
-        def do(item: Item) -> tuple[Item, T]:
-            process = idle.get()
+    def _submit(self, work: Callable[[Process, Item], T], item: Item) -> Future[T]:
+        def do() -> T:
+            process = self._idle.get()
             try:
-                return item, work(process, item)
+                return work(process, item)
             finally:
-                idle.put(process)
+                self._idle.put(process)
 
-        futures = [self._threads.submit(do, item) for item in items]
-        return (future.result() for future in as_completed(futures))
+        return self._threads.submit(do)
 
     def _check(self, process: Process, unit: Unit, settings: Settings) -> list[Result]:
         """After a death the unit is run again, with the fatal call reported in place of made."""

@@ -1,22 +1,24 @@
-"""Results and timings as one HTML page that needs nothing else: no script, font or network."""
+"""Results, timings and claims as one HTML page that needs no script, font or network."""
 
 from collections.abc import Sequence
 from typing import Any
 
+from seqlaws.claims import Claims
 from seqlaws.errors import printable
 from seqlaws.results import Report, Result
 from seqlaws.timings import Timings
-from seqlaws_reports import charts, summary, timing_tables
+from seqlaws_reports import charts, claim_charts, claim_tables, summary, timing_tables
 from seqlaws_reports.templating import new_environment
 
 
-def html_page(report: Report | None, timings: Sequence[Timings] = ()) -> bytes:
+def html_page(report: Report | None, measured: Sequence[Timings | Claims] = ()) -> bytes:
     environment = new_environment()
     environment.filters["printable"] = printable
-    sources: list[Report | Timings] = [*([report] if report else []), *timings]
+    sources: list[Report | Timings | Claims] = [*([report] if report else []), *measured]
     page = environment.get_template("page.html.jinja").render(
         check=report and _check(report),
-        benches=[_bench(one) for one in timings],
+        benches=[_bench(one) for one in measured if isinstance(one, Timings)],
+        studies=[_study(one) for one in measured if isinstance(one, Claims)],
         versions={name: one for source in sources for name, one in source.versions.items()},
     )
     return page.encode(errors="backslashreplace")
@@ -81,3 +83,18 @@ def _bench(measured: Timings) -> dict[str, Any]:
             for (op, axis), lines in timing_tables.curves(measured).items()
         ],
     }
+
+
+def _study(measured: Claims) -> dict[str, Any]:
+    claims = [
+        {
+            "claim": claim,
+            "rows": claim_tables.rows(claim),
+            "charts": [
+                *map(claim_charts.curves, claim.curves),
+                *map(claim_charts.grid, claim.grids),
+            ],
+        }
+        for claim in measured.claims
+    ]
+    return {"setting": claim_tables.setting(measured), "claims": claims}

@@ -37,7 +37,7 @@ def operations() -> str:
 def law_rows() -> list[tuple[str, str, str]]:
     """Each law's name, statement and scope."""
     judge = model_judge()
-    scopes = {"seqlaws model": judge.LAWS, "seqlaws model --against": judge.COPY_LAWS}
+    scopes = {"whole models": judge.LAWS, "seqlaws model --against": judge.COPY_LAWS}
     return [(law.name, law.statement, scope_of(law.ops)) for law in all_laws()] + [
         (law.__name__, law.__doc__, scope) for scope, laws in scopes.items() for law in laws
     ]

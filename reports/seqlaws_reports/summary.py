@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from seqlaws.errors import printable
-from seqlaws.results import CONFORMANCE, MODEL, Failure, Mismatch, Report, Result
+from seqlaws.names import MODEL
+from seqlaws.results import CONFORMANCE, Failure, Mismatch, Report, Result
 
 _MOST_INPUT_LINES = 10
 _LABEL_WIDTH = 10

@@ -5,7 +5,8 @@ from rich.table import Table
 from rich.text import Text
 
 from seqlaws.errors import printable
-from seqlaws.results import MODEL, Report
+from seqlaws.names import MODEL
+from seqlaws.results import Report
 from seqlaws_reports.summary import (
     causes,
     cell_summary,

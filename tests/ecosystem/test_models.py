@@ -135,9 +135,9 @@ def test_a_planted_fault_breaks_its_law(architecture, plant, law):
 
 
 def test_every_law_has_a_planted_fault():
-    assert {law for *_, law in FAULTS} | {"every_weight_is_loaded"} == {
-        one.__name__ for one in LAWS
-    }
+    wired = {one.__name__ for one in LAWS if one.__module__.endswith("wiring")}  # see test_systems
+    planted = {law for *_, law in FAULTS} | {"every_weight_is_loaded"}
+    assert planted | wired == {one.__name__ for one in LAWS}
 
 
 def saved(model, folder, **config):

@@ -46,9 +46,7 @@ def open_target(
     with watched():
         target = describe(load(name), name)
     threadpool_limits(threads)
-    _state = _State(
-        target, dtype or ("float32" if "float32" in target.dtypes else target.dtypes[-1])
-    )
+    _state = _State(target, dtype or target.usual_dtype)
     return list(target.functions), _state.dtype, library_versions()
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from seqlaws.errors import UsageError
-from seqlaws.model_protocol import Facts, Model, Tokens
+from seqlaws.model_protocol import Facts, Scorer, Tokens
 
 STEPS = 8
 _LONG = 300  # where a model has no limit or window to go by
@@ -44,7 +44,7 @@ def room_for_source(facts: Facts, steps: int) -> int:
     return (facts.longest or 10**9) - (steps if facts.is_one_sequence else 0)
 
 
-def encoded(model: Model, prompts: Sequence[str]) -> list[Tokens]:
+def encoded(model: Scorer, prompts: Sequence[str]) -> list[Tokens]:
     sources, most = [], min(room_for_source(model.facts, STEPS), _MOST_PROMPT_TOKENS)
     for number, prompt in enumerate(prompts, 1):
         source = model.encode(prompt)
@@ -56,7 +56,7 @@ def encoded(model: Model, prompts: Sequence[str]) -> list[Tokens]:
     return sources
 
 
-def batches(model: Model, prompts: Sequence[str] | None, seed: int) -> list[Batch]:
+def batches(model: Scorer, prompts: Sequence[str] | None, seed: int) -> list[Batch]:
     """From short to long, so that the first failure is a small one."""
     rng, facts = np.random.default_rng(abs(seed)), model.facts
 

@@ -1,48 +1,92 @@
 """Running the laws of models, and making a failure small."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice, product
 from time import monotonic
 from typing import Any
+
+from msgspec.structs import replace
 
 from seqlaws.calls import Unsupported
 from seqlaws.expectations import Violation, gathering
 from seqlaws.heat_maps import heat_map
-from seqlaws.model_protocol import Model
-from seqlaws.results import MODEL, Failure, Result, Status
+from seqlaws.model_protocol import Scorer
+from seqlaws.names import MODEL
+from seqlaws.results import Failure, Result, Status
 from seqlaws.trials import Outcome, outcome_of, quietly
 from seqlaws_properties.models.cases import Batch, batches
-from seqlaws_properties.models.laws import LAWS, ModelLaw, every_weight_is_loaded
+from seqlaws_properties.models.choosing import LAWS, OCCASIONAL, applies
+from seqlaws_properties.models.laws import ModelLaw, every_weight_is_loaded
 from seqlaws_properties.models.subject import SAFETY, Subject
+from seqlaws_properties.models.wiring import backends_agree
 
 _SHRINK_SECONDS = 5.0  # for each law
 
 
+@dataclass
+class _Findings:
+    outcomes: dict[ModelLaw, list[Outcome]] = field(default_factory=lambda: defaultdict(list))
+    failures: dict[ModelLaw, Failure] = field(default_factory=dict)
+
+    def try_law(self, law: ModelLaw, subject: Subject, batch: Batch, *label: str) -> None:
+        if law not in self.failures and applies(law, subject.model):
+            self.outcomes[law].append(outcome := _trial(law, subject, batch))
+            if outcome.violation:
+                failure = _diagnose(law, subject, batch, outcome.violation)
+                self.failures[law] = replace(failure, shown_input=[*label, *failure.shown_input])
+
+    def result(self, law: ModelLaw, name: str, dtype: str, note: str) -> Result:
+        return result_of(law, name, dtype, self.outcomes[law], self.failures.get(law), note)
+
+
 def judge_model(
-    model: Model,
+    model: Scorer,
     name: str,
     prompts: Sequence[str] | None,
     seed: int,
     progress: Callable[[int, int], None],
 ) -> list[Result]:
-    plan = batches(model, prompts, seed)
-    outcomes: dict[ModelLaw, list[Outcome]] = {law: [] for law in LAWS}
-    failures: dict[ModelLaw, Failure] = {}
+    plan, findings = batches(model, prompts, seed), _Findings()
     with quietly():
         subject = Subject(model, plan)
         for done, batch in enumerate(plan):
             progress(done, len(plan))
-            for law in (law for law in LAWS if law not in failures):
-                outcomes[law].append(outcome := _trial(law, subject, batch))
-                if outcome.violation:
-                    failures[law] = _diagnose(law, subject, batch, outcome.violation)
+            for law in LAWS:
+                findings.try_law(law, subject, batch)
     note = (
         f"noise: {subject.noise:.2g} in a log-probability; {SAFETY} times that is allowed\n"
         f"up to {max(batch.longest for batch in plan)} source tokens "
         f"and {max(len(batch.target) for batch in plan)} steps were tried"
     )
-    dtype = model.facts.dtype
-    return [result_of(law, name, dtype, outcomes[law], failures.get(law), note) for law in LAWS]
+    return [
+        findings.result(law, name, model.facts.dtype, note)
+        for law, outcomes in list(findings.outcomes.items())
+        if law not in OCCASIONAL or any(outcome.kind != "void" for outcome in outcomes)
+    ]
+
+
+def judge_backend(
+    models: Mapping[str, Scorer], laws: Sequence[ModelLaw], name: str, seed: int, count: int
+) -> list[Result]:
+    """One result for each law, over `count` batches for each of the models on one backend."""
+    findings = _Findings()
+    with quietly():
+        for system, model in models.items():
+            plans = (batches(model, None, seed + turn) for turn in range(count))
+            plan = list(islice(chain.from_iterable(plans), count))
+            subject = Subject(model, plan)
+            for batch, law in product(plan, laws):
+                # Once the backend is known to be wrong, other laws would only say so again.
+                if backends_agree not in findings.failures:
+                    findings.try_law(law, subject, batch, f"system: {system}")
+    results = [findings.result(law, name, model.facts.dtype, "") for law in laws]
+    if backends_agree in findings.failures:
+        note = "the other laws were cut short"
+        return [r if r.failure else replace(r, status="inconclusive", note=note) for r in results]
+    return results
 
 
 def _trial(law: ModelLaw, subject: Subject, batch: Batch) -> Outcome:
@@ -109,7 +153,7 @@ def result_of(
         cases=sum(kind in ("held", "inconclusive", "broken") for kind in kinds),
         inconclusive=kinds.count("inconclusive"),
         skipped=kinds.count("skipped"),
-        worst=round(max(outcome.worst for outcome in outcomes), 4),
+        worst=round(max((outcome.worst for outcome in outcomes), default=0.0), 4),
         note=refusals[0] if refusals else note,
         failure=failure,
     )

@@ -1,4 +1,4 @@
-"""What must hold of any model that generates. An index is [step, token]."""
+"""Laws of a model's passes, cache and searches. An index is [step, token]."""
 
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -56,7 +56,10 @@ def padded_equals_alone(model: Subject, batch: Batch) -> None:
     for side in model.facts.pass_paddings:
         for row, got in enumerate(model.full_pass(sources, [target] * len(sources), side)):
             what = f"source {row}, padded on the {side}: the log-probability"
-            model.expect_close(got, model.alone(sources[row], batch.target)[:STEPS], what)
+            expected = model.alone(sources[row], batch.target)[: STEPS if model.generates else None]
+            model.expect_close(got if model.generates else got[: len(expected)], expected, what)
+    if not model.generates:
+        return
     # Steps are compared with steps, so that a fault of the cache is not blamed on padding.
     short = [row for row, source in enumerate(sources) if len(source) < batch.longest]
     apart = {row: model.along([sources[row]], target)[0] for row in short}
@@ -133,7 +136,7 @@ def generate_scores_equal_rescoring(model: Subject, batch: Batch) -> None:
     """Each score from `generate` is what a full pass gives its tokens."""
     for case, row, found in _searches(model, batch, 1, _WIDTH):
         for tokens, score in found:
-            total = model.alone(batch.sources[row], tokens)[range(len(tokens)), tokens].sum()
+            total = model.rescored(batch.sources[row], tokens)[range(len(tokens)), tokens].sum()
             divisor = len(tokens) ** case["length_penalty"]
             what = f"source {row}, width {case['beam_width']}: the score of {brief(tokens)}"
             model.expect_close(score, total / divisor, what, len(tokens) / divisor)
@@ -143,7 +146,7 @@ def generate_agrees_with_greedy_search(model: Subject, batch: Batch) -> None:
     """With one beam, `generate` takes the likeliest token at each step."""
     for _, row, found in _searches(model, batch, 1):
         tokens = found[0].tokens
-        steps = model.alone(batch.sources[row], tokens)
+        steps = model.rescored(batch.sources[row], tokens)
         what = f"source {row}: the log-probability of the choice in {brief(tokens)}"
         model.expect_close(steps[range(len(tokens)), tokens], steps.max(-1), what, 2)
 
@@ -177,17 +180,3 @@ def generate_agrees_with_beam_search(model: Subject, batch: Batch) -> None:
                 ", ".join(map(brief, row)) for row in (sorted(wanted), sorted(tried[0]))
             )
             raise Violation(f"source {row} with EOS {case['eos']}: got {got}, not {expected}")
-
-
-LAWS: tuple[ModelLaw, ...] = (
-    every_weight_is_loaded,
-    passes_are_repeatable,
-    cached_steps_equal_full_pass,
-    padded_equals_alone,
-    future_tokens_are_irrelevant,
-    cache_follows_beam_reorder,
-    generate_keeps_to_the_cap,
-    generate_scores_equal_rescoring,
-    generate_agrees_with_greedy_search,
-    generate_agrees_with_beam_search,
-)

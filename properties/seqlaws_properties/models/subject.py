@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from typing import cast
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from seqlaws.calls import Raised, Unsupported, describe_error
 from seqlaws.dtypes import Values
 from seqlaws.errors import UsageError, one_line
 from seqlaws.expectations import Violation, expect, undecided
-from seqlaws.model_protocol import Beams, Model, Side, Tokens
+from seqlaws.model_protocol import Beams, Inspectable, Model, Scorer, Side, Tokens
 from seqlaws.protocol import Array
 from seqlaws_properties.models.cases import Batch, brief
 from seqlaws_properties.search.hypotheses import Found
@@ -41,13 +42,13 @@ def log_probs(logits: Array) -> Values:
     return np.maximum(values, _DEEPEST, out=values)
 
 
-def alone(model: Model, source: Tokens, target: Tokens) -> Values:
+def alone(model: Scorer, source: Tokens, target: Tokens) -> Values:
     """[T,V]: the full pass on one source. Every other way of running is compared with this."""
     with guard():
         return log_probs(model.full_pass([source], [target], "right"))[0]
 
 
-def noise_between(model: Model, twin: Model, pairs: Sequence[tuple[Tokens, Tokens]]) -> float:
+def noise_between(model: Scorer, twin: Scorer, pairs: Sequence[tuple[Tokens, Tokens]]) -> float:
     """The largest difference in a log-probability, where the model gives any."""
     noise = _LEAST_NOISE
     for source, target in pairs:
@@ -62,19 +63,30 @@ def noise_between(model: Model, twin: Model, pairs: Sequence[tuple[Tokens, Token
     return float(noise)
 
 
-def finer(model: Model) -> Model:
+def finer(model: Scorer) -> Scorer:
     """A float64 model may still do some steps in float32, so it is held to that noise."""
     return model.at_precision("float32" if model.facts.dtype == "float64" else "float64")
 
 
 class Subject:
-    def __init__(self, model: Model, batches: Sequence[Batch]) -> None:
-        self.model, self.facts = model, model.facts
+    def __init__(self, model: Scorer, batches: Sequence[Batch]) -> None:
+        # A law is given only the models that have what it calls.
+        self.model, self.inside = cast(Model, model), cast(Inspectable, model)
+        self.facts, self.generates = model.facts, isinstance(model, Model)
         pairs = [(source, batch.target) for batch in batches for source in batch.sources]
-        self.noise = noise_between(model, finer(model), pairs)
+        # A fault in a backend must not pass for noise, so a trusted one is measured in its place.
+        is_portable = isinstance(model, Inspectable) and model.facts.dtype in ("float32", "float64")
+        measured = model.at_precision(model.facts.dtype) if is_portable else model
+        self.noise = noise_between(measured, finer(model), pairs)
         self.allowance = SAFETY * self.noise
         self.alone = lru_cache(8)(lambda source, target: alone(model, source, target))
         self.generated = lru_cache(8)(self._generated)
+
+    def rescored(self, source: Tokens, tokens: Tokens) -> Values:
+        """[T,V] for tokens that the model generated."""
+        found = self.alone(source, tokens)
+        self.expect_shape(found, (len(tokens), found.shape[-1]), "a full pass")
+        return found
 
     def full_pass(self, sources: Sequence[Tokens], targets: Sequence[Tokens], side: Side) -> Values:
         with guard():
@@ -108,10 +120,13 @@ class Subject:
             raise Violation("generate left a source without a result, or gave an empty one")
         return found
 
+    def expect_shape(self, got: Array, shape: tuple[int, ...], what: str) -> None:
+        if np.shape(got) != shape:
+            raise Violation(f"{what} has shape {np.shape(got)}, not {shape}")
+
     def expect_close(self, got: Array, expected: Array, what: str, terms: float = 1) -> None:
         """`terms` is how many log-probabilities are summed in each number."""
-        if np.shape(got) != np.shape(expected):
-            raise Violation(f"{what} has shape {np.shape(got)}, not {np.shape(expected)}")
+        self.expect_shape(got, np.shape(expected), what)
         expect(got, expected, terms * self.allowance, what, signal=np.inf)
         if self.allowance > _MOST_TELLING:
             undecided()
