@@ -128,6 +128,27 @@ def calibration(session: nox.Session) -> None:
 
 
 @nox.session
+def pronunciation(session: nox.Session) -> None:
+    """Train and score the two pronunciation models. This takes up to half an hour."""
+    install(session, extras="[training]")
+    module(session, "training.pronunciation", *session.posargs)
+
+
+@nox.session
+def claims(session: nox.Session) -> None:
+    """Measure the textbook's claims, and draw them. Takes `--quick`."""
+    install(session, extras="[training]")
+    module(session, "claims", *session.posargs)
+
+
+@nox.session
+def peers(session: nox.Session) -> None:
+    """Time the backends and the harness beside their peers, on an idle machine."""
+    install(session, "gallery", "bench", extras="[transformers]")
+    module(session, "peers", *session.posargs)
+
+
+@nox.session
 def bench(session: nox.Session) -> None:
     """The workloads under pytest-benchmark."""
     install(session, "bench")

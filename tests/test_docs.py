@@ -44,6 +44,13 @@ def test_the_python_example_runs():
     assert names["report"].results
 
 
+def test_the_example_of_a_system_trains_saves_and_decodes():
+    (block,) = blocks(DOCS / "systems.md", "python")
+    names = {}
+    exec(block, names)
+    assert names["score"] > -1
+
+
 def test_the_example_configuration_passes_with_its_own_law(run, write):
     write("pyproject.toml", *blocks(DOCS / "ci.md", "toml"))
     code, out, _ = run("check", "--seed", 0, "--dtype", "float32", "--json", "out.json")

@@ -1,0 +1,1 @@
+"""Textbook claims about sequence models, put to the test. See `nox -s claims`."""
