@@ -28,7 +28,8 @@ class FloatFormat:
         """The nearest values of this format, as float64. Subnormals become 0."""
         with np.errstate(over="ignore"):
             snapped = np.asarray(values).astype(self.numpy).astype(np.float64)
-        return np.where(np.abs(snapped) < self.smallest, 0.0, snapped)
+        snapped[np.abs(snapped) < self.smallest] = 0.0
+        return snapped
 
 
 def _describe(scalar_type: Any) -> FloatFormat:

@@ -18,6 +18,7 @@ from seqlaws_benchmarks.suite.arguments import arguments
 from seqlaws_benchmarks.suite.calling import prepare
 from seqlaws_impls import numpy as numpy_backend
 from seqlaws_impls import torch as torch_backend
+from seqlaws_impls.torch.tensors import project, real_positions
 
 
 def _large(op: str) -> dict[str, Any]:
@@ -48,7 +49,17 @@ def _two_way(op: str) -> Calls:
         halves = [RecurrentWeights(*map(convert, half)) for half in module.all_weights]
         return lambda: [layer(half, reverse=bool(n))[0] for n, half in enumerate(halves)]
 
+    real = real_positions(lengths, x)
+    inputs, running = x[real], real.sum(0).tolist()
+
+    def products() -> None:
+        for w_ih, w_hh, *_ in module.all_weights:
+            project(inputs, w_ih)
+            for count in running:
+                inputs[:count] @ w_hh.T
+
     return {
+        **({"limit": products} if op == "gru" else {}),  # an LSTM has a kernel of its own
         "peer": packed,
         "torch": both(torch_backend, torch.Tensor.detach),
         "numpy": both(numpy_backend, lambda tensor: tensor.numpy(force=True)),

@@ -10,7 +10,7 @@ Array: TypeAlias = NDArray[Any]
 # Underflow, -inf and NaN all have a defined meaning here, so NumPy's warnings would be noise.
 quiet = np.errstate(all="ignore")
 
-CACHED = 2**16  # this many elements, and a temporary or two, fit a core's own cache
+CACHED = 2**17  # this many elements, and a temporary, fit a core's own cache
 
 
 def blocks(count: int, size: int) -> list[slice]:

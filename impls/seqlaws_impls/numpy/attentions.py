@@ -15,6 +15,7 @@ from .softmaxes import wide_softmax
 if TYPE_CHECKING:
     from seqlaws.protocol import MultiHeadWeights
 
+_SAFE_SCORE = 16  # exponentials of smaller scores are far from both ends of the range
 _LEAST_QUERIES = 128  # in a tile; with fewer, reading the keys would outweigh multiplying them
 
 
@@ -78,7 +79,9 @@ def _attend(
     for rows, shared, asking in product(
         runs(batch, max(1, tile_heads // key_heads)),
         runs(key_heads, tile_heads),
-        runs(queries, tile_queries)[::-1],  # the largest causal tile first: the rest reuse its memory
+        runs(queries, tile_queries)[
+            ::-1
+        ],  # the largest causal tile first: the rest reuse its memory
     ):
         tile = rows, slice(shared.start * group, shared.stop * group), asking
         asked = slice(min(keys, asking.stop) if causal else keys)
@@ -105,9 +108,11 @@ def _attend_tile(q: Array, k: Array, v: Array, visible: Array | None, out: Array
     stacked = (*k.shape[:2], -1)
     scores = q.reshape(*stacked, q.shape[3]) @ k.swapaxes(2, 3)
     by_head = scores.reshape(*q.shape[:3], -1)
+    is_safe = scores.min() > -_SAFE_SCORE and scores.max() < _SAFE_SCORE
     if visible is not None:
         np.copyto(by_head, -np.inf, where=~visible)
-    scores -= scores.max(-1, keepdims=True)
+    if not is_safe:  # Finding each short row's own maximum costs as much as the exponentials.
+        scores -= scores.max(-1, keepdims=True)
     np.exp(scores, out=scores)
     # Dividing the result is less work than dividing the weights, and BLAS sums short rows faster.
     totals = by_head @ np.ones(k.shape[2], scores.dtype)

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
+from math import isqrt
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from seqlaws_impls import validation
 
-from .arrays import Array, widen
+from .arrays import Array, quiet, widen
 from .decoding import first_tokens
-from .softmaxes import log_probs_of
+from .softmaxes import log_totals
 
 if TYPE_CHECKING:
     from seqlaws.protocol import Decoder, Hypothesis
-
-_DEPTH = 16  # tokens in a column, when a large vocabulary is searched by columns
 
 
 def beam_search(
@@ -36,10 +35,11 @@ def beam_search(
         possible = scores != -np.inf
         ends = (tokens == decoder.eos) | (length == max_length)
 
-        for source, rank in np.argwhere((possible & ends)[:, :beam_width]).tolist():
-            path = [*paths[parents[source, rank]].tolist(), int(tokens[source, rank])]
-            finished[source].append((path, float(scores[source, rank]) / length**penalty))
-        for source in np.flatnonzero((possible & ends).any(1)).tolist():
+        ended = (possible & ends)[:, :beam_width].nonzero()
+        columns = ended[0], paths[parents[ended]], tokens[ended], scores[ended] / length**penalty
+        for source, path, token, score in zip(*map(np.ndarray.tolist, columns), strict=True):
+            finished[source].append(([*path, token], score))
+        for source in set(ended[0].tolist()):
             finished[source].sort(key=lambda hypothesis: -hypothesis[1])
             del finished[source][beam_width:]
             if len(finished[source]) == beam_width:
@@ -56,44 +56,48 @@ def beam_search(
         if not live.any():
             break
         rows, fed, totals = parents[live], tokens[live], scores[live]
-        paths = np.column_stack([paths[rows], fed])
+        paths = np.concatenate([paths[rows], fed[:, None]], 1)
         state = decoder.select(state, rows)
     return finished
 
 
+@quiet
 def _best_extensions(
     logits: Array, totals: Array, live: Array, width: int
 ) -> tuple[Array, Array, Array]:
     """Each source's best extensions in order: their totals, parent rows and tokens, all [B,K].
 
-    A row has one EOS, so `width` that do not end are among its best `width + 1` tokens, and among
-    its source's best `2 * width`. A total of -inf marks a place with no extension.
+    A row has one EOS, so `width` that do not end are among its source's best `2 * width`. Those lie
+    in the runs of neighbouring tokens with the best maxima. A total of -inf marks an empty place.
     """
-    rows, vocab_size = logits.shape
-    each = min(width + 1, vocab_size)
-    tokens = _top_tokens(logits, each)
+    (rows, vocab_size), sources = logits.shape, np.arange(len(live))[:, None]
+    run = 1 if logits.size < 2**14 else 1 << isqrt(vocab_size).bit_length()
+    peaks = logits if run == 1 else np.maximum.reduceat(logits, np.arange(0, vocab_size, run), 1)
+    top = peaks.max(1, keepdims=True)
+    total_at_top = totals[:, None] - log_totals(logits, top)
 
-    counts = live.sum(1)
-    first_rows = counts.cumsum() - counts
-    occupied = np.arange(counts.max()) < counts[:, None]
-    grid = np.full((*occupied.shape, each), -np.inf)
-    grid[occupied] = totals[:, None] + log_probs_of(logits, tokens)
-    candidates = grid.reshape(len(live), -1)
+    counts, scores = live.sum(1, keepdims=True), total_at_top + (peaks - top)
+    if rows < len(live) * counts.max():
+        occupied, filled = np.arange(counts.max()) < counts, scores
+        scores = np.full((*occupied.shape, peaks.shape[1]), -np.inf)
+        scores[occupied] = filled
+    scores, best = _largest(scores.reshape(len(live), -1), 2 * width)
+    places, tokens = np.divmod(best, peaks.shape[1])
+    parents = np.minimum(counts.cumsum(0) - counts + places, rows - 1)  # Empty places overshoot.
+    if run == 1:
+        return scores, parents, tokens
 
-    best = np.argsort(-candidates, kind="stable")[:, : 2 * width]
-    parents = np.minimum(first_rows[:, None] + best // each, rows - 1)  # Empty places overshoot.
-    return np.take_along_axis(candidates, best, 1), parents, tokens[parents, best % each]
+    tokens = run * tokens[..., None] + np.arange(run)
+    values = logits.take(vocab_size * parents[..., None] + tokens, mode="clip")
+    values[(tokens >= vocab_size) | (places >= counts)[..., None]] = -np.inf
+    scores = total_at_top[parents] + (values - top[parents])
+    scores, best = _largest(scores.reshape(len(live), -1), 2 * width)
+    return scores, parents[sources, best // run], tokens.reshape(len(live), -1)[sources, best]
 
 
-def _top_tokens(logits: Array, count: int) -> Array:
-    """[N,count]: the likeliest, in no order. They lie in the columns with the largest maxima."""
-    rows, vocab_size = logits.shape
-    columns = vocab_size // _DEPTH
-    if columns < 4 * count or logits.size < 2**15:
-        return np.argpartition(logits, -count)[:, -count:]
-    peaks = logits[:, : columns * _DEPTH].reshape(rows, _DEPTH, columns).max(1)
-    best = np.argpartition(peaks, -count)[:, -count:, None] + columns * np.arange(_DEPTH)
-    leftover = np.tile(np.arange(columns * _DEPTH, vocab_size), (rows, 1))
-    tokens, row = np.hstack([best.reshape(rows, -1), leftover]), np.arange(rows)[:, None]
-    top: Array = tokens[row, np.argpartition(logits[row, tokens], -count)[:, -count:]]
-    return top
+def _largest(values: Array, count: int) -> tuple[Array, Array]:
+    """Each row's largest in order, and their indices."""
+    count, rows = min(count, values.shape[1]), np.arange(len(values))[:, None]
+    best = values.argpartition(-count)[:, -count:]
+    best = best[rows, (-values[rows, best]).argsort()]
+    return values[rows, best], best

@@ -26,21 +26,32 @@ def sampling_weights(
     dropped by multiplying, so that a NaN row stays NaN.
     """
     logits = widen(logits)
-    weights: Array = np.subtract(logits, logits.max(-1, keepdims=True), dtype=np.float64)
-    weights /= temperature
-    np.exp(weights, out=weights)
-    if top_k is not None and top_k < logits.shape[1]:
-        weights *= logits >= np.partition(logits, -top_k)[:, -top_k, None]
+    top = logits.max(-1, keepdims=True)
+    least = (
+        np.partition(logits, -top_k)[:, -top_k, None] if top_k and top_k < logits.shape[1] else None
+    )
+
+    def weigh(values: Array) -> Array:
+        weights: Array = np.subtract(values, top, dtype=np.float64)
+        weights /= temperature
+        np.exp(weights, out=weights)
+        return weights if least is None else np.multiply(weights, values >= least, out=weights)
+
+    weights = weigh(logits)
     if top_p is not None and top_p < 1:
-        weights *= _nucleus(logits, weights, top_p)
+        survivors = None if least is None else max(1, (logits >= least).sum(1).max())
+        ranked = np.sort(logits)[:, ::-1][:, :survivors]  # many times faster than argsort
+        mass = weigh(ranked).cumsum(1)
+        weights *= _likeliest(logits, ranked, 1 + (mass[:, :-1] < top_p * mass[:, -1:]).sum(1))
     return weights
 
 
-def _nucleus(logits: Array, weights: Array, top_p: float) -> Array:
-    """True for each token whose betters hold less than `top_p` of the mass."""
-    rows = np.arange(len(logits))[:, None]
-    order = np.argsort(-logits)
-    mass = weights[rows, order].cumsum(-1)
-    kept = np.ones(logits.shape, bool)
-    kept[rows, order[:, 1:]] = mass[:, :-1] < top_p * mass[:, -1:]
+def _likeliest(logits: Array, ranked: Array, counts: Array) -> Array:
+    """True for so many of each row's likeliest tokens. Of tied ones, the first are taken."""
+    last = ranked[np.arange(len(ranked)), counts - 1, None]
+    kept: Array = logits >= last
+    excess = kept.sum(1) - counts
+    if excess.any():
+        tied = logits == last
+        kept &= ~tied | (tied.cumsum(1) <= (tied.sum(1) - excess)[:, None])
     return kept

@@ -36,26 +36,36 @@ def _below_peak(x: Array, axis: int, finish: Callable[[Array], None]) -> Array:
     return result.reshape(x.shape)
 
 
+def _totals(terms: Array) -> Array:
+    """Along axis 1, which is kept. einsum sums in vector registers, several times as fast."""
+    totals: Array = np.einsum("ij...->i...", terms)[:, None]
+    return totals
+
+
 def _share_out(shifted: Array) -> None:
     np.exp(shifted, out=shifted)
-    shifted *= 1 / shifted.sum(1, keepdims=True)
+    shifted *= 1 / _totals(shifted)
 
 
 def _subtract_log_total(shifted: Array) -> None:
-    shifted -= np.log(np.exp(shifted).sum(1, keepdims=True))
+    shifted -= np.log(_totals(np.exp(shifted)))
 
 
 @quiet
 def log_probs_of(logits: Array, tokens: Array) -> Array:
     """Wide [N,V], [N,K] -> [N,K] in float64: the log-softmax at these tokens only."""
-    log_probs = logits[np.arange(len(tokens))[:, None], tokens].astype(np.float64)
-    for block in blocks(*logits.shape):
-        peak = logits[block].max(1, keepdims=True)
-        log_probs[block] = log_probs[block] - peak - spend_on_log_total(logits[block] - peak)
+    top = logits.max(1, keepdims=True)
+    chosen = logits[np.arange(len(tokens))[:, None], tokens] - top
+    log_probs: Array = np.subtract(chosen, log_totals(logits, top), dtype=np.float64)
     return log_probs
+
+
+def log_totals(logits: Array, top: Array) -> Array:
+    """[N,1]: minus the log-softmax of each row's maximum, which is given as `top`."""
+    return np.concatenate([spend_on_log_total(logits[b] - top[b]) for b in blocks(*logits.shape)])
 
 
 def spend_on_log_total(shifted: Array) -> Array:
     """[N,V] -> [N,1]: the logarithm of each row's summed exponentials, which overwrite it."""
-    normaliser: Array = np.log(np.exp(shifted, out=shifted).sum(1, keepdims=True))
+    normaliser: Array = np.log(_totals(np.exp(shifted, out=shifted)))
     return normaliser

@@ -19,7 +19,7 @@ from .tensors import is_moderate, narrow, project, real_positions, widen
 if TYPE_CHECKING:
     from seqlaws.protocol import MultiHeadWeights
 
-_QUERIES_AT_ONCE = 512
+_QUERIES_AT_ONCE = 256
 
 
 def attention(

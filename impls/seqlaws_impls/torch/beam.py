@@ -6,8 +6,10 @@ come to the host, where sorting them into live and finished costs less than laun
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from math import inf
+from typing import TYPE_CHECKING, TypeAlias
 
 import torch
 from torch import Tensor
@@ -15,16 +17,14 @@ from torch import Tensor
 from seqlaws_impls import validation
 
 from .decoding import first_tokens
-from .softmaxes import log_probs_of, top_tokens
+from .softmaxes import run_length, run_peaks
+from .tensors import widen, widest
 
 if TYPE_CHECKING:
     from seqlaws.protocol import Decoder, Hypothesis
 
 
-class _Extension(NamedTuple):
-    total: float
-    parent_row: int
-    token: int
+_Extension: TypeAlias = tuple[float, int, int]  # the total, the parent's row and the token
 
 
 @dataclass
@@ -38,18 +38,20 @@ class _Beam:
     live: list[_Extension]
     finished: list[Hypothesis] = field(default_factory=list)
 
-    def advance(self, ranked: list[_Extension], paths: list[list[int]]) -> None:
+    def advance(self, ranked: Iterable[_Extension], paths: list[list[int]]) -> None:
         """Takes a step's extensions, best first, given the tokens so far of each decoder row."""
         length = len(paths[0]) + 1
         self.live = []
         for rank, extension in enumerate(ranked):
-            if extension.token != self.eos and length < self.max_length:
+            total, row, token = extension
+            if total == -inf or len(self.live) == self.width:
+                break
+            if token != self.eos and length < self.max_length:
                 self.live.append(extension)
             elif rank < self.width:
-                tokens = [*paths[extension.parent_row], extension.token]
-                self.finished.append((tokens, extension.total / length**self.penalty))
+                self.finished.append(([*paths[row], token], total / length**self.penalty))
         self.finished.sort(key=lambda hypothesis: -hypothesis[1])
-        del self.live[self.width :], self.finished[self.width :]
+        del self.finished[self.width :]
         if self.live and self._is_settled(length):
             self.live = []
 
@@ -58,7 +60,7 @@ class _Beam:
         if len(self.finished) < self.width:
             return False
         largest_divisor: float = max((length + 1) ** self.penalty, self.max_length**self.penalty)
-        return self.live[0].total / largest_divisor <= self.finished[-1][1]
+        return self.live[0][0] / largest_divisor <= self.finished[-1][1]
 
 
 @torch.no_grad()
@@ -66,7 +68,7 @@ def beam_search(
     decoder: Decoder, *, beam_width: int, max_length: int, length_penalty: float = 0.0
 ) -> list[list[Hypothesis]]:
     validation.check_beam_search(beam_width, max_length, length_penalty)
-    starts = [_Extension(0.0, source, decoder.bos) for source in range(decoder.batch_size)]
+    starts = [(0.0, source, decoder.bos) for source in range(decoder.batch_size)]
     beams = [
         _Beam(beam_width, max_length, float(length_penalty), decoder.eos, [start])
         for start in starts
@@ -87,28 +89,38 @@ def beam_search(
         state = decoder.select(state, torch.tensor(rows, device=logits.device))
 
 
-def _best_extensions(logits: Tensor, beams: list[_Beam], width: int) -> list[list[_Extension]]:
+def _best_extensions(logits: Tensor, beams: list[_Beam], width: int) -> list[Iterable[_Extension]]:
     """Each beam's best possible extensions, in order.
 
-    A row has one EOS, so `width` that do not end are among its best `width + 1` tokens, and among
-    its beam's best `2 * width`.
+    A row has one EOS, so `width` that do not end are among its beam's best `2 * width`. Those lie
+    in the runs of neighbouring tokens with the best maxima. A total of -inf marks an empty place.
     """
-    each = min(width + 1, logits.shape[1])
-    tokens = top_tokens(logits, each)
-    log_probs = log_probs_of(logits, tokens)
-    so_far = log_probs.new_tensor([[entry.total] for beam in beams for entry in beam.live])
+    log_probs, (_, vocab_size) = widen(logits).log_softmax(-1), logits.shape
+    run = run_length(logits)
+    peaks = widest(run_peaks(log_probs, run))
+    so_far = peaks.new_tensor([entry[0] for beam in beams for entry in beam.live])
+    scores, rows = peaks + so_far[:, None], torch.arange(len(logits), device=logits.device)
 
-    sizes = [len(beam.live) for beam in beams]
-    counts = tokens.new_tensor(sizes)[:, None]
-    occupied = torch.arange(max(sizes), device=logits.device) < counts
-    grid = log_probs.new_full((*occupied.shape, each), -torch.inf)
-    grid[occupied] = so_far + log_probs
+    sizes, runs = [len(beam.live) for beam in beams], peaks.shape[1]
+    if min(sizes) < max(sizes):  # Empty places repeat a row, as impossible.
+        counts = rows.new_tensor(sizes)[:, None]
+        places = torch.arange(max(sizes), device=logits.device)
+        rows = (counts.cumsum(0) - counts + places.minimum(counts - 1)).flatten()
+        scores = scores[rows].masked_fill_((places >= counts).view(-1, 1), -inf)
+    totals, best = _largest(scores.reshape(len(beams), -1), 2 * width)
+    parents, tokens = rows.view(len(beams), -1).gather(1, best // runs), best % runs
 
-    totals, best = grid.flatten(1).topk(min(2 * width, max(sizes) * each))
-    first_rows = counts.cumsum(0) - counts
-    parents = (first_rows + best // each).clamp(max=len(logits) - 1)  # Empty places overshoot.
-    columns = totals.tolist(), parents.tolist(), tokens[parents, best % each].tolist()
-    return [
-        [entry for entry in map(_Extension, *ranked) if entry.total != -torch.inf]
-        for ranked in zip(*columns, strict=True)
-    ]
+    if run > 1:
+        tokens = torch.arange(run, device=logits.device).add(tokens[..., None], alpha=run)
+        inside = tokens.clamp(max=vocab_size - 1)
+        values = log_probs.take(inside.add(parents[..., None], alpha=vocab_size))
+        values.masked_fill_(tokens != inside, -inf)
+        before = so_far.take(parents).masked_fill_(totals.isneginf(), -inf)
+        totals, best = _largest((before[..., None] + values).flatten(1), 2 * width)
+        parents, tokens = parents.gather(1, best // run), tokens.flatten(1).gather(1, best)
+    columns = totals.tolist(), parents.tolist(), tokens.tolist()
+    return [zip(*ranked, strict=True) for ranked in zip(*columns, strict=True)]
+
+
+def _largest(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    return scores.topk(min(count, scores.shape[1]))

@@ -11,7 +11,7 @@ from torch import Tensor
 from seqlaws_impls import validation
 
 from .sampling import sampling_weights
-from .softmaxes import log_probs_of, top_tokens
+from .softmaxes import likeliest, log_probs_of
 
 if TYPE_CHECKING:
     from seqlaws.protocol import Decoder, Hypothesis
@@ -32,7 +32,7 @@ def unroll(decoder: Decoder, targets: Tensor, *, teacher: Tensor | None = None) 
 
 def greedy_search(decoder: Decoder, *, max_length: int) -> list[Hypothesis]:
     validation.check_greedy_search(max_length)
-    return _follow(decoder, max_length, lambda logits, _: top_tokens(logits, 1)[:, 0])
+    return _follow(decoder, max_length, lambda logits, _: likeliest(logits))
 
 
 def sample_search(

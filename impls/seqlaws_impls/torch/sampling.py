@@ -30,16 +30,17 @@ def sampling_weights(
     """
     wide = widest(logits)
     weights = ((wide - wide.amax(-1, keepdim=True)) / temperature).exp()
-    if top_k is not None and top_k < logits.shape[1]:
-        weights = weights * (logits >= logits.topk(top_k).values[:, -1:])
+    survivors = logits.shape[1]
+    if top_k is not None and top_k < survivors:
+        kept = logits >= logits.topk(top_k).values[:, -1:]
+        weights, survivors = weights * kept, max(1, int(kept.sum(1).max()))
     if top_p is not None and top_p < 1:
-        weights = weights * _nucleus(logits, weights, top_p)
+        weights = weights * _nucleus(logits.topk(survivors).indices, weights, top_p)
     return weights
 
 
-def _nucleus(logits: Tensor, weights: Tensor, top_p: float) -> Tensor:
-    """True for each token whose betters hold less than `top_p` of the mass."""
-    order = logits.argsort(dim=-1, descending=True, stable=True)
+def _nucleus(order: Tensor, weights: Tensor, top_p: float) -> Tensor:
+    """True for each token whose betters hold less than `top_p`. `order` ranks all with weight."""
     mass = weights.gather(-1, order).cumsum(-1)
-    kept = torch.ones_like(order, dtype=torch.bool)
+    kept = torch.ones_like(weights, dtype=torch.bool)
     return kept.scatter_(-1, order[:, 1:], mass[:, :-1] < top_p * mass[:, -1:])

@@ -1,5 +1,7 @@
 """Softmax and its logarithm. Torch's kernels subtract the maximum first, as the protocol needs."""
 
+from math import isqrt
+
 import torch
 from torch import Tensor
 
@@ -8,7 +10,6 @@ from seqlaws_impls import validation
 from .tensors import narrow, widen, widest
 
 _CACHED = 2**17  # elements that fit a CPU core's own cache
-_RUN = 64  # neighbouring tokens, when a large vocabulary is searched by runs
 
 
 def softmax(x: Tensor, *, axis: int = -1) -> Tensor:
@@ -30,16 +31,28 @@ def log_probs_of(logits: Tensor, tokens: Tensor) -> Tensor:
     return widest(torch.cat([widen(x).log_softmax(-1).gather(-1, ids) for x, ids in blocks]))
 
 
-def top_tokens(logits: Tensor, count: int) -> Tensor:
-    """[N,count]: the likeliest, in no order. They lie in the runs with the largest maxima."""
-    rows, vocab_size = logits.shape
-    runs = vocab_size // _RUN
-    if runs < 4 * count or logits.numel() < 2**14:
-        return logits.argmax(1, True) if count == 1 else logits.topk(count, sorted=False).indices
-    peaks = logits[:, : runs * _RUN].unflatten(1, (runs, _RUN)).amax(2)
-    best = peaks.topk(count, sorted=False).indices[..., None]
-    tokens = torch.arange(_RUN, device=logits.device).add(best, alpha=_RUN).flatten(1)
-    if vocab_size % _RUN:
-        leftover = torch.arange(runs * _RUN, vocab_size, device=logits.device)
-        tokens = torch.cat([tokens, leftover.expand(rows, -1)], 1)
-    return tokens.gather(1, logits.gather(1, tokens).topk(count, sorted=False).indices)
+def run_peaks(logits: Tensor, run: int) -> Tensor:
+    """[N,runs]: the maximum of each run of neighbouring tokens. The last may be shorter."""
+    if run == 1:
+        return logits
+    whole = logits.shape[1] // run * run
+    peaks = logits.narrow(1, 0, whole).unflatten(1, (-1, run)).amax(2)
+    if whole == logits.shape[1]:
+        return peaks
+    return torch.cat([peaks, logits[:, whole:].amax(1, True)], 1)
+
+
+def run_length(logits: Tensor) -> int:
+    """Torch finds maxima far faster than their places, so many are searched by runs first."""
+    vocab_size = logits.shape[1]
+    return 1 if logits.numel() < 2**14 or vocab_size < 128 else 32 * (1 + isqrt(vocab_size) // 50)
+
+
+def likeliest(logits: Tensor) -> Tensor:
+    """[N]: the argmax."""
+    best = run_peaks(logits, run := run_length(logits)).argmax(1, True)
+    if run > 1:
+        tokens = torch.arange(run, device=logits.device).add(best, alpha=run)
+        tokens.clamp_(max=logits.shape[1] - 1)
+        best = tokens.gather(1, logits.gather(1, tokens).argmax(1, True))
+    return best[:, 0]

@@ -21,11 +21,11 @@ def below_top(scores: Ball) -> tuple[Values, Values, Values]:
     The distance to -inf is infinite, and exact. Nothing here grows with an offset common to a row
     of exact scores, which is what rules out avoidable cancellation.
     """
-    best = scores.value.argmax(-1, keepdims=True)
-    top, top_error = (np.take_along_axis(part, best, -1) for part in (scores.value, scores.radius))
-    distance = np.where(top == -np.inf, np.inf, top - scores.value)
+    best = (*np.indices(scores.shape[:-1], sparse=True), scores.value.argmax(-1), None)
+    top, top_error = scores.value[best], scores.radius[best]
+    distance = np.where(top == -np.inf, np.inf, top) - scores.value
     error = rounded(distance, scores.radius + top_error, scores.rounding).radius
-    np.put_along_axis(error, best, 0.0, -1)
+    error[best] = 0.0
     return distance, error, top_error
 
 
@@ -43,10 +43,10 @@ def softmax(scores: Ball) -> Ball:
     def total(values: Values) -> Values:
         return np.maximum(values.sum(-1, keepdims=True), 1.0)  # the top term is 1, if there is one
 
-    weights = terms / total(terms)
-    upper, lower = np.minimum(most / total(least), 1.0), least / total(most)
+    weights, largest_total = terms / total(terms), total(most)
+    upper, lower = np.minimum(most / total(least), 1.0), least / largest_total
     # Weights rebuilt from a log-sum-exp share its error, which cannot exceed the other terms.
-    shared = np.minimum(top_error, SAFETY * (1 - 1 / total(most)))
+    shared = np.minimum(top_error, SAFETY * (1 - 1 / largest_total))
     relative = shared + scores.rounding.store + _error_of_total(scores)
     radius = np.maximum(upper - weights, weights - lower) + upper * relative
     return rounded(weights, radius, scores.rounding)
