@@ -180,3 +180,20 @@ def test_a_transformer_step_projects_only_the_new_token():
     decoder = build(config, initial_weights(config), SimpleNamespace(linear=linear)).decoder([[2]])
     bundled.unroll(decoder, np.full((1, 20), 2))
     assert set(rows) == {1}
+
+
+@pytest.mark.parametrize("backend", ["python", "numpy", "torch"])
+def test_a_decoder_takes_any_kind_of_indices_and_no_rows(backend):
+    model = build(ATTENDING, initial_weights(ATTENDING), backend)
+    decoder, read = model.decoder(SOURCES), model.kit.library.read
+    _, state = decoder.step(decoder.start(), (0, 0))
+    expected, _ = decoder.step(state, [2, 3])
+    got, _ = decoder.step(decoder.select(state, np.array([1, 0], np.int32)), np.uint8([3, 2]))
+    np.testing.assert_allclose(read(got)[::-1], read(expected), atol=1e-6)
+    assert len(decoder.step(decoder.select(state, []), [])[0]) == 0
+
+
+def test_tags_that_do_not_match_their_source_are_refused():
+    config = CONFIGS["two-way GRU tagger"]
+    with pytest.raises(ValueError, match="its own length"):
+        build(config, initial_weights(config)).loss([[1, 2], [3, 4]], [[0, 0], [0]])

@@ -45,7 +45,8 @@ class LabelsNotShiftedInTheLoss(EncoderDecoder):
 class LossCountsPadding(Tagger):
     def loss(self, sources: Rows, targets: Rows, **options: Any) -> Array:
         longest = max(map(len, targets))
-        return super().loss(sources, [[*row, *[0] * (longest - len(row))] for row in targets])
+        padded = [[*row, *[0] * (longest - len(row))] for row in targets]
+        return System.loss(self, sources, padded, **options)
 
 
 @miswired("encoder-decoder, last state")

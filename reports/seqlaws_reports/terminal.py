@@ -64,9 +64,15 @@ def _operations(report: Report) -> Table:
 
 
 def _laws(report: Report) -> Table:
-    table = plain_table("law", "status", "cases", "allowance used")
+    table = plain_table("law", "dtype", "status", "cases", "allowance used")
     for result in report.results:
         status = Text(result.status, _COLOURS.get(result.status, "yellow"))
         used = f"{result.worst:.0%}" if result.status == "passed" else ""
-        table.add_row(Text(printable(result.law)), status, str(result.cases), used)
+        table.add_row(
+            Text(printable(result.law)),
+            Text(printable(result.dtype)),
+            status,
+            str(result.cases),
+            used,
+        )
     return table

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ def _memory(backend: str) -> Row:
     target, peaks = open_target(backend), []
     for length in (2048, 8192):
         q, k, v = np.random.default_rng(0).standard_normal((3, 1, 1, length, 64))
-        ways = {}, {"causal": True, "mask": np.ones((1, length), bool)}
+        ways: Any = {}, {"causal": True, "mask": np.ones((1, length), bool)}
         calls = [
             prepare(target, "attention", {"q": q, "k": k, "v": v} | w, "float32", False)
             for w in ways

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -74,8 +75,8 @@ def _tenfold() -> Row:
     for profile in ("quick", "quick", "tenfold"):
         settings, start = Settings(profile, 0), perf_counter()
         peak = peak_bytes(
-            lambda s=settings: check_unit(target, "linear", "float32", s), target.library
-        )  # type: ignore[misc]
+            partial(check_unit, target, "linear", "float32", settings), target.library
+        )
         seconds.append(perf_counter() - start)
         peaks.append((peak or 0) / 2**20)
     del PROFILES["tenfold"]

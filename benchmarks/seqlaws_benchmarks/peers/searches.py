@@ -1,5 +1,6 @@
 """Beam and greedy search against transformers' `generate`, over a model that is a table."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from itertools import product
@@ -79,28 +80,42 @@ class _Model(transformers.PreTrainedModel, transformers.GenerationMixin):  # typ
 
 def _calls(vocabulary: int, batch: int, width: int) -> Calls:
     table = _Table(vocabulary, batch)
-    calls = {"peer": partial(_Model(table).search, width)}
+    calls: dict[str, Any] = {"peer": partial(_Model(table).search, width)}
     for name, backend in _BACKENDS.items():
         search = (
             partial(backend.beam_search, beam_width=width) if width > 1 else backend.greedy_search
         )
         calls[name] = partial(search, table, max_length=_CAP)
-    return calls
+
+    def unavoidable() -> None:
+        for step in range(_CAP):
+            rows = np.arange(batch * (width if step else 1))
+            logits = table.logits(rows, step, rows)
+            np.exp(logits, out=logits)
+
+    return {**calls, "limit": unavoidable}
 
 
 def rows() -> Iterator[Row]:
     transformers.logging.set_verbosity_error()
     for title, widths in (("Beam search", _WIDTHS), ("Greedy search", (1,))):
-        found: dict[str, dict[tuple[int, ...], float]] = {name: {} for name in _BACKENDS}
+        found: dict[str, dict[tuple[int, ...], float]] = defaultdict(dict)
         for cell in product(_VOCABULARIES, _BATCHES, widths):
             refuse_unequal(f"{title} {cell}", calls := _calls(*cell))
             times = race(calls, 6)
-            for name in _BACKENDS:
+            for name in (*_BACKENDS, "limit"):
                 found[name][cell] = speed_up(times, name).value
+        limits = found.pop("limit").values()
         for name, cells in found.items():
             shown = ", ".join(f"{ratio:.1f}" for ratio in cells.values())
             work = f"{title} against `generate`, {name}"
-            yield Row(f"{work}: each cell", shown, "2x", min(cells.values()) >= 2)
+            yield Row(
+                f"{work}: each cell",
+                shown,
+                "2x",
+                min(cells.values()) >= 2,
+                f"{min(limits):.0f}x to {max(limits):.0f}x",
+            )
             if len(widths) > 1:
                 mean = geometric_mean(cells.values())
                 yield Row(f"{work}: geometric mean", f"{mean:.1f}x", "4x", mean >= 4)

@@ -57,8 +57,8 @@ def train(
     A `checkpoint` of the same run is resumed. `progress` is given each step's number and loss,
     and replaces the bar on the terminal.
     """
-    if not examples:
-        raise UsageError("there are no examples to train on")
+    if not examples or save_every < 1:
+        raise UsageError("there must be examples to train on, and save_every must be at least 1")
     if schedule.method != "teacher_forcing" and not config.generates:
         raise UsageError(f"{schedule.method} needs a model that generates")
     model = build(config, start or initial_weights(config, schedule.seed), "torch")

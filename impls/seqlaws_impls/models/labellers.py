@@ -1,5 +1,7 @@
 """The models that label a source, or each of its tokens, through a tanh layer."""
 
+from typing import Any
+
 import numpy as np
 
 from seqlaws.protocol import Array
@@ -37,6 +39,12 @@ class Tagger(Reader):
 
     def states(self, sources: Rows) -> Array:
         return self.glue.join(self.read(sources).halves, 2)
+
+    def loss(self, sources: Rows, targets: Rows, **options: Any) -> Array:
+        is_per_token = self.config.system != "classifier"
+        if is_per_token and list(map(len, sources)) != list(map(len, targets)):
+            raise ValueError("each source needs a target of its own length")
+        return super().loss(sources, targets, **options)
 
 
 class Classifier(Tagger):

@@ -47,7 +47,8 @@ class Reader(System):
 
     def read(self, sources: Rows) -> Reading:
         source = self.kit.padded(sources, "sources")
-        halves, finals = [self.ops.embed(self.weights["source.table"], source.tokens)], []
+        halves = [self.ops.embed(self.weights["source.table"], source.tokens)]
+        finals: list[State] = []
         for layer in range(self.config.layers):
             x, halves, finals = self.glue.join(halves, 2), [], []
             for direction in _directions(self.config):

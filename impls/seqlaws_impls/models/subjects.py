@@ -105,7 +105,7 @@ class Generating(Labelling):
         self, sources: Sequence[Tokens], beams: Beams, side: Side
     ) -> Mapping[tuple[int, Tokens], Array]:
         decoder, array = self.system.decoder(sources), self.system.kit.array
-        state, found = decoder.start(), {}
+        state, found = decoder.start(), dict[tuple[int, Tokens], Array]()
         held: list[tuple[int, Tokens]] = [(row, ()) for row in range(len(sources))]
         for live in beams:
             wanted = [(row, prefix) for row in range(len(sources)) for prefix in live]
@@ -128,9 +128,11 @@ class Generating(Labelling):
         decoder, ops = self.system.decoder(sources), self.system.ops
         decoder.eos = eos
         if beam_width == 1:
-            return [[pair] for pair in ops.greedy_search(decoder, max_length=max_length)]
-        limits = {"beam_width": beam_width, "max_length": max_length}
-        return list(ops.beam_search(decoder, length_penalty=length_penalty, **limits))
+            rows = [[pair] for pair in ops.greedy_search(decoder, max_length=max_length)]
+        else:
+            limits = {"beam_width": beam_width, "max_length": max_length}
+            rows = ops.beam_search(decoder, length_penalty=length_penalty, **limits)
+        return [[(list(map(int, tokens)), score) for tokens, score in row] for row in rows]
 
     def tied_gradients(self, source: Tokens, target: Tokens) -> Mapping[str, tuple[Array, Array]]:
         system, kit = self.system, self.system.kit

@@ -103,6 +103,8 @@ class SystemDecoder:
     def step(self, state: State, tokens: Array) -> tuple[Array, State]:
         model, (inner, openers) = self.model, state
         fed = self._indices(tokens) if openers is None else openers
+        if not len(fed):  # a search may step once more after its last row has ended
+            return model.kit.array(np.empty((0, self.vocab_size))), state
         features, inner = model.step(inner, model.glue.lifted(fed))
         self._observe(features)
         return model.dense("output", model.glue.at(features, 0)), (inner, None)
@@ -111,5 +113,7 @@ class SystemDecoder:
         return self.model.select(state, self._indices(rows))
 
     def _indices(self, given: Array) -> Array:
-        """A search may pass plain lists."""
-        return self.model.kit.array(np.array(given, np.int64)) if isinstance(given, list) else given
+        """A search may pass lists, or arrays of any integer type."""
+        kit = self.model.kit
+        values = kit.library.read(given)
+        return kit.array(values.astype(np.int64, casting="same_kind" if values.size else "unsafe"))

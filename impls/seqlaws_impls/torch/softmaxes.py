@@ -36,7 +36,7 @@ def run_peaks(logits: Tensor, run: int) -> Tensor:
     if run == 1:
         return logits
     whole = logits.shape[1] // run * run
-    peaks = logits.narrow(1, 0, whole).unflatten(1, (-1, run)).amax(2)
+    peaks: Tensor = logits.narrow(1, 0, whole).unflatten(1, (-1, run)).amax(2)
     if whole == logits.shape[1]:
         return peaks
     return torch.cat([peaks, logits[:, whole:].amax(1, True)], 1)

@@ -29,7 +29,7 @@ def backends_agree(model: Subject, batch: Batch) -> None:
 
 def one_source_token_is_enough(model: Subject, batch: Batch) -> None:
     """T_x = 1 gives log-probabilities, of the same rank and vocabulary as a longer source."""
-    if _is_short(batch):
+    if len(batch.target) <= STEPS:
         token = batch.sources[0][:1]
         one, two = model.alone(token, batch.target), model.alone(token * 2, batch.target)
         message = f"one token gives the shape {list(one.shape)}, and two {list(two.shape)}"
@@ -50,9 +50,8 @@ def empty_source_is_refused(model: Subject, batch: Batch) -> None:
 
 def source_and_target_lengths_are_independent(model: Subject, batch: Batch) -> None:
     """T_y steps give T_y distributions, whether the source is shorter or longer."""
-    longest = max(batch.sources, key=len)
-    pairs = ((longest[:1], batch.target), (longest, batch.target[:1])) if _is_short(batch) else ()
-    for source, target in pairs:
+    longest = max(batch.sources, key=len)[:_LONGEST]
+    for source, target in ((longest[:1], batch.target[:STEPS]), (longest, batch.target[:1])):
         steps = len(model.alone(source, target))
         require(steps == len(target), f"T_x = {len(source)}, T_y = {len(target)}: {steps} steps")
 
