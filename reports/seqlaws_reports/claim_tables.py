@@ -28,7 +28,7 @@ def rows(claim: Claim) -> list[tuple[str, str, str]]:
     parts = [
         (
             one.statement,
-            f"by {estimate(one.margin, one.unit)}",
+            f"margin {estimate(one.margin, one.unit)}",
             "holds" if one.holds else "does not hold",
         )
         for one in claim.findings
