@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 import seqlaws
 from seqlaws.claims import CLAIMS_FORMAT, Claims
@@ -23,8 +24,6 @@ REVERSALS = [((a, b), (b, a, 1)) for a in (2, 3, 4) for b in (2, 3, 4)] + [((2,)
 
 @pytest.fixture(autouse=True)
 def one_thread():
-    from threadpoolctl import threadpool_limits
-
     with threadpool_limits(1):
         yield
 
@@ -101,3 +100,8 @@ def test_every_claim_is_measured_drawn_and_judged(run):
     page = Path("page.html").read_text()
     for chart in ("Gradient against distance", "Accuracy against length", "Attention map"):
         assert f'aria-label="{chart}' in page
+
+
+def test_claims_of_format_1_open(run):
+    code, out, _ = run("report", Path(__file__).with_name("claims_format_1.json"))
+    assert (code, "HOLDS IN PART: A fixed context" in out, "664.4" in out) == (0, True, True)
