@@ -67,7 +67,7 @@ def gallery(session: nox.Session) -> None:
 
 @nox.session
 def deep(session: nox.Session) -> None:
-    """Hunt for false alarms with the deep profile. This takes most of an hour."""
+    """Hunt for false alarms with the deep profile. This takes over half an hour."""
     install(session, "gallery")
     module(session, "false_alarms", *session.posargs)
 
@@ -129,7 +129,7 @@ def calibration(session: nox.Session) -> None:
 
 @nox.session
 def pronunciation(session: nox.Session) -> None:
-    """Train and score the two pronunciation models. This takes up to half an hour."""
+    """Train and score the two pronunciation models. This takes a quarter of an hour."""
     install(session, extras="[training]")
     module(session, "training.pronunciation", *session.posargs)
 

@@ -24,6 +24,7 @@ from seqlaws.errors import UsageError
 T = TypeVar("T")
 
 _POLL_SECONDS = 0.05
+_MOST_LEFT_BEHIND = 200 * 2**20
 
 # Counts each entry into a watched stretch and each exit, so it is odd inside one. In a worker it
 # is replaced by memory that the parent shares.
@@ -103,13 +104,16 @@ class Process:
             self._running = process, pipe
             return self._running
 
-    def stop_if_bloated(self) -> None:
-        """What earlier work left behind, such as compiled kernels, must not count against later."""
+    def used_bytes(self) -> int:
         with suppress(psutil.NoSuchProcess):
-            if self._running:
-                used = psutil.Process(self._running[0].pid).memory_info().rss
-                if used > self._most_bytes / 4:
-                    self.stop()
+            if running := self._running:
+                return psutil.Process(running[0].pid).memory_info().rss
+        return 0
+
+    def stop_if_bloated(self, fresh_bytes: int) -> None:
+        """What earlier work left behind, such as compiled kernels, must not count against later."""
+        if self.used_bytes() > min(self._most_bytes / 4, fresh_bytes + _MOST_LEFT_BEHIND):
+            self.stop()
 
     def stop(self) -> None:
         with self._lock:

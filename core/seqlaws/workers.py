@@ -39,6 +39,7 @@ class Workers:
     def __init__(self, processes: Sequence[Process], timeout: float) -> None:
         self._processes, self._timeout = processes, timeout
         self._last_target: dict[Process, str] = {}
+        self._fresh_bytes: dict[str, int] = {}  # of a worker that has only loaded each target
         self._threads = ThreadPoolExecutor(len(processes))
         self._idle: SimpleQueue[Process] = SimpleQueue()
         for process in processes:
@@ -57,9 +58,11 @@ class Workers:
         def ask(process: Process, name: str) -> Selection:
             limit = max(self._timeout, IMPORT_SECONDS)
             try:
-                return self._turn_to(process, name).call(_select, name, request, timeout=limit)
+                found = self._turn_to(process, name).call(_select, name, request, timeout=limit)
             except Died as ending:
                 raise UsageError(f"cannot load {name}: it {ending} on import") from ending
+            self._fresh_bytes[name] = process.used_bytes()
+            return found
 
         # A lone target is loaded in two workers at once: it nearly always has two units.
         asked = list(names) * (2 if len(names) == 1 < len(self._processes) else 1)
@@ -88,7 +91,7 @@ class Workers:
     def _check(self, process: Process, unit: Unit, settings: Settings) -> list[Result]:
         """After a death the unit is run again, with the fatal call reported in place of made."""
         fatal: dict[int, str] = {}
-        self._turn_to(process, unit.target).stop_if_bloated()
+        self._turn_to(process, unit.target).stop_if_bloated(self._fresh_bytes[unit.target])
         while True:
             try:
                 return process.call(_check, unit, settings, fatal, timeout=self._timeout)

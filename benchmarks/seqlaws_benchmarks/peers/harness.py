@@ -69,10 +69,10 @@ def _quick_against_plain() -> Iterator[Row]:
 
 def _tenfold() -> Row:
     target, seconds, peaks = open_target("numpy"), [], []
-    usual = PROFILES["quick"]
-    counts = ("small", "long", "longest", "wide", "crossed", "bulk", "drawn")
+    usual = PROFILES["default"]
+    counts = ("small", "ladder", "long", "longest", "wide", "crossed", "bulk", "drawn")
     PROFILES["tenfold"] = replace(usual, **{name: 10 * getattr(usual, name) for name in counts})
-    for profile in ("quick", "quick", "tenfold"):
+    for profile in ("quick", "default", "tenfold"):
         settings, start = Settings(profile, 0), perf_counter()
         peak = peak_bytes(
             partial(check_unit, target, "linear", "float32", settings), target.library

@@ -118,4 +118,4 @@ def rows() -> Iterator[Row]:
             )
             if len(widths) > 1:
                 mean = geometric_mean(cells.values())
-                yield Row(f"{work}: geometric mean", f"{mean:.1f}x", "4x", mean >= 4)
+                yield Row(f"{work}: geometric mean", f"{mean:.2f}x", "4x", mean >= 4)

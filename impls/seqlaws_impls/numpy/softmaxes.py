@@ -19,36 +19,40 @@ def softmax(x: Array, *, axis: int = -1) -> Array:
 @quiet
 def log_softmax(x: Array, *, axis: int = -1) -> Array:
     validation.check_softmax(x, axis)
-    return narrow(_below_peak(x, axis, _subtract_log_total), x)
+    return narrow(_by_blocks(x, axis, _log_softmax_into), x)
 
 
 def wide_softmax(x: Array, axis: int = -1) -> Array:
-    return _below_peak(x, axis, _share_out)
+    return _by_blocks(x, axis, _softmax_into)
 
 
-def _below_peak(x: Array, axis: int, finish: Callable[[Array], None]) -> Array:
-    """x minus its maximum, finished in place. Adding the maximum back would lose digits."""
+def _by_blocks(x: Array, axis: int, fill: Callable[[Array, Array], None]) -> Array:
     size, inner = x.shape[axis], prod(x.shape[axis:][1:])
     rows = widen(x).reshape(-1, size, inner)
     result = np.empty_like(rows)
     for block in blocks(len(rows), size * inner):
-        finish(np.subtract(rows[block], rows[block].max(1, keepdims=True), out=result[block]))
+        fill(rows[block], result[block])
     return result.reshape(x.shape)
+
+
+def _softmax_into(rows: Array, out: Array) -> None:
+    peak = rows.max(1, keepdims=True)
+    # With such peaks nothing overflows, and no more underflows than after subtracting them.
+    is_safe = rows.size > 2**14 and all(0 <= one <= 32 for one in (peak.min(), peak.max()))
+    np.exp(rows if is_safe else np.subtract(rows, peak, out=out), out=out)
+    out *= 1 / _totals(out)
+
+
+def _log_softmax_into(rows: Array, out: Array) -> None:
+    """The peak stays subtracted: adding it back would lose digits."""
+    np.subtract(rows, rows.max(1, keepdims=True), out=out)
+    out -= np.log(_totals(np.exp(out)))
 
 
 def _totals(terms: Array) -> Array:
     """Along axis 1, which is kept. einsum sums in vector registers, several times as fast."""
     totals: Array = np.einsum("ij...->i...", terms)[:, None]
     return totals
-
-
-def _share_out(shifted: Array) -> None:
-    np.exp(shifted, out=shifted)
-    shifted *= 1 / _totals(shifted)
-
-
-def _subtract_log_total(shifted: Array) -> None:
-    shifted -= np.log(_totals(np.exp(shifted)))
 
 
 @quiet

@@ -73,7 +73,8 @@ def _attend(
     kernel = _fused if is_moderate(q, k, v) else _guarded
     if kernel is _fused and mask is None and q.shape[-1] == v.shape[-1]:
         return _fused(q, k, v, None, factor, causal)
-    results = []
+    # Made first: pieces that were kept between the large temporaries would fragment the heap.
+    result = q.new_empty(*q.shape[:3], v.shape[3])
     for start in range(0, q.shape[2], _QUERIES_AT_ONCE):
         asking = slice(start, start + _QUERIES_AT_ONCE)
         visible = mask[..., asking, :] if mask is not None and mask.shape[-2] > 1 else mask
@@ -81,8 +82,8 @@ def _attend(
         if causal:
             past = q.new_ones(queries.shape[2], k.shape[2], dtype=torch.bool).tril(start)
             visible = past if visible is None else past & visible
-        results.append(kernel(queries, k, v, visible, factor))
-    return torch.cat(results, 2) if len(results) > 1 else results[0]
+        result[:, :, asking] = kernel(queries, k, v, visible, factor)
+    return result
 
 
 def _fused(

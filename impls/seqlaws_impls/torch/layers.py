@@ -1,5 +1,7 @@
 """Layers without a state: embedding, affine map, normalisation and pooling."""
 
+from contextlib import suppress
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -10,6 +12,10 @@ from .tensors import narrow, project, real_positions, widen
 
 
 def embed(table: Tensor, tokens: Tensor) -> Tensor:
+    # The CPU kernel refuses bad ids itself, so they are looked through only to say what is wrong.
+    if table.is_cpu and table.ndim == tokens.ndim == 2 and table.numel() and tokens.numel():
+        with suppress(IndexError, RuntimeError):
+            return functional.embedding(tokens, table)
     validation.check_embed(table, tokens)
     return functional.embedding(tokens, table)
 

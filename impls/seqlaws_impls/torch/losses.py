@@ -32,8 +32,9 @@ def cross_entropy(
 def _token_losses(logits: Tensor, targets: Tensor, lengths: Tensor, smoothing: float) -> Tensor:
     """[B,T], 0 at padding, whose logits are never read and so get no gradient."""
     real = real_positions(lengths, logits)
-    log_probs = widen(logits[real]).log_softmax(-1)
-    expected = widest(log_probs.gather(-1, targets[real].long()[:, None])[:, 0])
+    rows = real.flatten().nonzero()[:, 0]  # index_select copies whole rows, and a mask each element
+    log_probs = widen(logits.flatten(0, 1).index_select(0, rows)).log_softmax(-1)
+    expected = widest(log_probs.gather(-1, targets.take(rows).long()[:, None])[:, 0])
     if smoothing:  # Without smoothing an impossible class must not count, and 0 * -inf is NaN.
         expected = (1 - smoothing) * expected + smoothing * widest(log_probs.mean(-1))
     return expected.new_zeros(real.shape).index_put((real,), -expected)

@@ -11,7 +11,7 @@ from torch import Tensor
 from .tensors import real_positions
 
 # A fused kernel's call costs about as much as this many slots.
-_SLOTS_PER_CALL = 120
+_SLOTS_PER_CALL = 60
 
 
 def running_rows(lengths: Tensor) -> list[int]:
