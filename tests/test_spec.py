@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from mpmath import mp
 
-from seqlaws.calls import Call, Run
+from seqlaws.calls import Call
 from seqlaws.cases import InvalidCase, Recipe
 from seqlaws.decoders import ScriptedDecoder
 from seqlaws.dtypes import is_float
@@ -250,11 +250,11 @@ def test_every_sequence_and_its_score(conventions):
     for case, is_ordinary, source, search in searches(conventions, 36, sizes=(1, 2, 3, 3, 4, 4)):
         truth = search.every_sequence()
         assert sorted(beam.every_sequence(case, source)) == sorted(truth)
-        run = Run(operation(case.op), NUMPY, case, {}, None, None, None)
-        for tokens, score in truth.items():
-            walked = scoring.walk(run, source, tokens)
+        walks = scoring.walk(case, [(source, tokens) for tokens in truth])
+        estimates = zip(walks.scores, walks.allowances, strict=True)
+        for (tokens, score), estimate in zip(truth.items(), estimates, strict=True):
             what = f"{tokens} in case {case.seed}"
-            assert_close((walked.score, walked.allowance), score, is_ordinary, what)
+            assert_close(estimate, score, is_ordinary, what)
         cases, scores = cases + 1, scores + len(truth)
     assert cases >= 30
     assert scores >= 200

@@ -1,11 +1,13 @@
 """The four float formats. Cases hold float64 arrays whose values fit their format exactly."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from seqlaws.names import DTYPE_NAMES
 
 # NumPy's stubs turn most arithmetic on arrays of mixed dtypes into Any, so this says as much.
 Values: TypeAlias = NDArray[Any] | Any
@@ -15,14 +17,21 @@ Shape: TypeAlias = tuple[int, ...]
 @dataclass(frozen=True)
 class FloatFormat:
     name: str
-    numpy: np.dtype[Any]
     roundoff: float  # the largest relative error of one rounding
     smallest: float  # the smallest normal number
     largest: float
 
     @property
     def is_half(self) -> bool:
-        return self.numpy.itemsize == 2
+        return self.name.endswith("16")
+
+    @cached_property
+    def numpy(self) -> np.dtype[Any]:
+        if self.name != "bfloat16":
+            return np.dtype(self.name)
+        import ml_dtypes  # which takes longer to load than NumPy and Hypothesis together
+
+        return np.dtype(ml_dtypes.bfloat16)
 
     def snap(self, values: ArrayLike) -> Values:
         """The nearest values of this format, as float64. Subnormals become 0."""
@@ -32,14 +41,14 @@ class FloatFormat:
         return snapped
 
 
-def _describe(scalar_type: Any) -> FloatFormat:
-    info, dtype = ml_dtypes.finfo(scalar_type), np.dtype(scalar_type)
-    return FloatFormat(dtype.name, dtype, float(info.eps) / 2, float(info.tiny), float(info.max))
+def _format(name: str, exponent_bits: int, fraction_bits: int) -> FloatFormat:
+    top, step = 2 ** (exponent_bits - 1) - 1, 2.0**-fraction_bits
+    return FloatFormat(name, step / 2, 2.0 ** (1 - top), (2 - step) * 2.0**top)
 
 
 FORMATS = {
-    entry.name: entry
-    for entry in map(_describe, (np.float16, ml_dtypes.bfloat16, np.float32, np.float64))
+    name: _format(name, *bits)
+    for name, bits in zip(DTYPE_NAMES, [(5, 10), (8, 7), (8, 23), (11, 52)], strict=True)
 }
 
 

@@ -130,8 +130,8 @@ class Ball:
         if magnitude.max(initial=0.0) > rounding.largest:
             # The running sum need only fit the accumulator, but each term must fit the dtype.
             largest_term = left.max(-1, keepdims=True) * right.max(-2, keepdims=True)
-            _refuse_overflow(np.minimum(magnitude, largest_term), rounding)
-            _refuse_overflow(magnitude, _widened(rounding))
+            refuse_overflow(np.minimum(magnitude, largest_term), rounding)
+            refuse_overflow(magnitude, _widened(rounding))
         radius = (rounding.product + rounding.of_sum(left.shape[-1])) * magnitude
         if self.radius.any():
             radius += self.radius @ (right + other.radius)
@@ -196,7 +196,7 @@ def rounded(value: Values, radius: Values, rounding: Rounding) -> Ball:
     if not size.max(initial=0.0) <= rounding.largest:
         finite = np.isfinite(value)  # an infinity that the operation gives is exact
         size, radius = np.where(finite, size, 0.0), np.where(finite, radius, 0.0)
-        _refuse_overflow(size, rounding)
+        refuse_overflow(size, rounding)
     reach = size + radius
     grown = reach * rounding.store
     grown += radius
@@ -206,7 +206,7 @@ def rounded(value: Values, radius: Values, rounding: Rounding) -> Ball:
     return Ball(value, grown, rounding)
 
 
-def _refuse_overflow(sizes: Values, rounding: Rounding) -> None:
+def refuse_overflow(sizes: Values, rounding: Rounding) -> None:
     if (sizes > rounding.largest).any():
         raise InvalidCase("an intermediate value is out of range")
 

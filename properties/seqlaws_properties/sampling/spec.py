@@ -8,7 +8,7 @@ from seqlaws.cases import Case
 from seqlaws.dtypes import Values
 from seqlaws.operations import Arrays, Estimates
 from seqlaws_properties.balls import Ball, rounding_for
-from seqlaws_properties.softmax.spec import below_top, logit_ball, softmax
+from seqlaws_properties.softmax.spec import below_top, logit_ball, refuse_wide_rows, softmax
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Cut:
 def cut(case: Case, logits: Values, favoured: Values | None = None) -> Cut:
     """Apply temperature, top-k and top-p. Ties within rounding go to the `favoured` tokens."""
     ball, temperature = logit_ball(logits, case), case.get("temperature", 1.0)
-    below_top(ball)  # refuses distances out of range
+    refuse_wide_rows(ball)
     # The quotient need only fit the accumulator, though it may be rounded to the dtype.
     scores = ball.wide()
     if temperature != 1:

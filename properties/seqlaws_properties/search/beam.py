@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from seqlaws.cases import Case
-from seqlaws.decoders import advance, scripted_logits
+from seqlaws.decoders import advance
 from seqlaws.dtypes import Values
 from seqlaws_properties.balls import Ball
-from seqlaws_properties.search.scoring import next_log_probs, penalised, summed
+from seqlaws_properties.search.scoring import penalised, script_of, summed
 
 Tokens = tuple[int, ...]
 # A real model, in place of a script: the log-probabilities [N,V] that follow some prefixes.
@@ -144,8 +144,7 @@ class _Search:
         if self.model:
             log_probs = self.model(self.live)
         else:
-            logits = scripted_logits(case, self.hashes, self.source, step)
-            log_probs = next_log_probs(case, logits, step)
+            log_probs = script_of(case).following(self.hashes, self.source, step)
         is_wanted = np.zeros(log_probs.shape, bool)
         row_of = {tokens: row for row, tokens in enumerate(self.live)}
         for tokens in self.wanted:
@@ -177,7 +176,9 @@ class _Search:
     def _was_fed(self, options: _Extensions, index: Values) -> Values:
         """Which extensions the target went on to feed to the decoder."""
         hashes = advance(self.hashes[options.parent[index]], options.token[index])
-        return np.isin(hashes, self.visited)
+        return np.searchsorted(self.visited, hashes, "right") > np.searchsorted(
+            self.visited, hashes
+        )
 
     def _finish(self, options: _Extensions, index: Values, length: int) -> None:
         if not len(index):
@@ -238,7 +239,10 @@ class _Search:
 def results(
     case: Case, source: int, wanted: set[Tokens], visited: Values, model: Following | None = None
 ) -> Iterator[tuple[list[Finished], bool]]:
-    """Each right result, and whether it met a tie. Those nearest to `wanted` come first."""
+    """Each right result, and whether it met a tie. Those nearest to `wanted` come first.
+
+    `visited` holds the hashes of the prefixes that the target fed, sorted.
+    """
     ties = _Ties()
     while True:
         yield _Search(case, source, wanted, visited, ties, model).run(), ties.met
@@ -252,7 +256,7 @@ def every_sequence(case: Case, source: int) -> list[Tokens]:
     live: list[Tokens] = [()]
     hashes = advance(np.array([source]), case["bos"])
     for step in range(case["max_length"]):
-        log_probs = next_log_probs(case, scripted_logits(case, hashes, source, step), step)
+        log_probs = script_of(case).following(hashes, source, step)
         parent, token = np.nonzero(log_probs.value > -np.inf)
         grown = [(*live[p], t) for p, t in zip(parent, token.tolist(), strict=True)]
         goes_on = (token != case["eos"]) & (step + 1 < case["max_length"])

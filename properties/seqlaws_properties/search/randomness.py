@@ -65,7 +65,8 @@ def frequencies_fit_the_distribution(call: Call, case: Case) -> None:
             following[tokens[:step]].append(tokens[step])
     common = [p for p in following if len(following[p]) >= 40 and not is_forced(repeated, len(p))]
     for prefix in common:
-        logits = walk(runs[0], source, (*prefix, following[prefix][0])).logits[-1:]
+        walked = walk(repeated, [(source, (*prefix, following[prefix][0]))])
+        logits = walked.script.logits[walked.rows[-1:]]
         counts = np.bincount(following[prefix], minlength=vocabulary)
         _expect_fit(case, prefix, counts, logits, FALSE_ALARM_RATE / len(common))
 

@@ -9,7 +9,7 @@ from seqlaws.expectations import Violation, Witness, expect, held, undecided
 from seqlaws_properties.sampling.spec import cut, may_stay
 from seqlaws_properties.search import beam
 from seqlaws_properties.search.hypotheses import Found, distinct_rows, show
-from seqlaws_properties.search.scoring import check_script, is_forced, walk
+from seqlaws_properties.search.scoring import Walks, is_forced, script_of, walk
 
 # Steps of the spec's beam that may be spent on other ways of breaking ties, for one source.
 _TIE_BUDGET = 160
@@ -17,6 +17,10 @@ _TIE_BUDGET = 160
 
 def _each(run: Run) -> list[tuple[int, int, Found]]:
     return [(row, source, one) for row, source, found in distinct_rows(run) for one in found]
+
+
+def _walks(run: Run) -> Walks:
+    return walk(run.case, [(source, tokens) for _, source, (tokens, _) in run.share(_each)])
 
 
 def _wrong_start(run: Run, row: int, start: tuple[int, ...], message: str) -> Violation:
@@ -27,7 +31,7 @@ def _wrong_start(run: Run, row: int, start: tuple[int, ...], message: str) -> Vi
 
 def expect_within_cap(run: Run) -> None:
     cap, eos = run.case["max_length"], run.case["eos"]
-    for row, _, (tokens, _) in _each(run):
+    for row, _, (tokens, _) in run.share(_each):
         if len(tokens) > cap:
             raise _wrong_start(run, row, tokens, f"{show(tokens)} is longer than max_length={cap}")
         if len(tokens) < cap and eos not in tokens:
@@ -36,70 +40,72 @@ def expect_within_cap(run: Run) -> None:
 
 
 def expect_nothing_after_eos(run: Run) -> None:
-    for row, _, (tokens, _) in _each(run):
+    for row, _, (tokens, _) in run.share(_each):
         if run.case["eos"] in tokens[:-1]:
             raise _wrong_start(run, row, tokens, f"{show(tokens)} goes on after EOS")
     held()
 
 
 def expect_right_scores(run: Run) -> None:
-    found = _each(run)
-    walks = [walk(run, source, tokens) for _, source, (tokens, _) in found]
-    for (row, _, (tokens, score)), scored in zip(found, walks, strict=True):
-        if np.isinf(scored.score) or not abs(score - scored.score) <= scored.allowance:
-            witness = Witness("score", (run.case,), {"row": row, "tokens": list(tokens)})
-            what = f"row {row}: the score of {show(tokens)}"
-            expect(score, scored.score, scored.allowance, what, witness)
+    found, walks = run.share(_each), run.share(_walks)
+    given = np.array([score for _, _, (_, score) in found])
+    for index in np.flatnonzero(~(np.abs(given - walks.scores) <= walks.allowances)):
+        row, _, (tokens, score) = found[index]
+        witness = Witness("score", (run.case,), {"row": row, "tokens": list(tokens)})
+        what = f"row {row}: the score of {show(tokens)}"
+        expect(score, walks.scores[index], walks.allowances[index], what, witness)
     # An error of 1 in a score is a factor of e in a probability, however near 0 the score is.
-    given = [score for _, _, (_, score) in found]
-    expect(given, [w.score for w in walks], [w.allowance for w in walks], "a score", signal=1.0)
+    expect(given, walks.scores, walks.allowances, "a score", signal=1.0)
 
 
 def expect_possible(run: Run) -> None:
-    for row, source, (tokens, _) in _each(run):
-        if np.isinf(walk(run, source, tokens).score):
-            raise _wrong_start(run, row, tokens, f"{show(tokens)} has probability zero")
+    if (impossible := np.isinf(run.share(_walks).scores)).any():
+        row, _, (tokens, _) = run.share(_each)[impossible.argmax()]
+        raise _wrong_start(run, row, tokens, f"{show(tokens)} has probability zero")
     held()
 
 
 def expect_sorted_and_distinct(run: Run) -> None:
-    for row, source, found in distinct_rows(run):
+    start = 0
+    for row, _, found in distinct_rows(run):
         if len({tokens for tokens, _ in found}) < len(found):
             raise Violation(f"row {row} holds a hypothesis twice: {_listed(found)}")
         if not 1 <= len(found) <= run.case["beam_width"]:
             raise Violation(f"row {row} holds {len(found)} hypotheses: {_listed(found)}")
-        for earlier, later in pairwise(found):
-            slack = sum(walk(run, source, one.tokens).allowance for one in (earlier, later))
-            if not later.score <= earlier.score + slack:
+        allowances = run.share(_walks).allowances
+        for index, (earlier, later) in enumerate(pairwise(found), start):
+            if not later.score <= earlier.score + allowances[index] + allowances[index + 1]:
                 raise Violation(f"row {row} is not best first: {_listed((earlier, later))}")
+        start += len(found)
     held()
 
 
 def expect_greedy_choices(run: Run) -> None:
-    for row, source, (tokens, _) in _each(run):
-        walked = walk(run, source, tokens)
-        log_probs, chosen = walked.log_probs, walked.chosen
-        # The ranking may be of running totals, whose own rounding then blurs it.
-        blur = chosen.rounding.accumulate * np.abs(chosen.value.cumsum())
-        best = (log_probs.value - log_probs.radius).max(-1)
-        if (missed := chosen.value + chosen.radius + blur < best).any():
-            step = int(missed.argmax())
-            right = (*tokens[:step], int(log_probs.value[step].argmax()))
-            message = f"got {show(tokens)}, but the likeliest start is {show(right)}"
-            raise _wrong_start(run, row, tokens[: step + 1], message)
+    case, walks = run.case, run.share(_walks)
+    log_probs, chosen = walks.script.log_probs, walks.chosen
+    # The ranking may be of running totals, whose own rounding then blurs it.
+    totals = np.concatenate([part.cumsum() for part in np.split(chosen.value, walks.starts[1:])])
+    reach = chosen.value + chosen.radius + chosen.rounding.accumulate * np.abs(totals)
+    missed = reach < (log_probs.value - log_probs.radius).max(-1)[walks.rows]
+    likeliest, forced = log_probs.value.argmax(-1)[walks.rows], is_forced(case, walks.steps)
+    if (missed := np.where(forced, walks.tokens != case["eos"], missed)).any():
+        index, step = walks.first(missed)
+        row, _, (tokens, _) = run.share(_each)[index]
+        right = (*tokens[:step], int(np.where(forced, case["eos"], likeliest)[missed.argmax()]))
+        message = f"got {show(tokens)}, but the likeliest start is {show(right)}"
+        raise _wrong_start(run, row, tokens[: step + 1], message)
     held()
 
 
 def expect_drawable_choices(run: Run) -> None:
-    found = _each(run)
-    logits = np.concatenate([walk(run, source, tokens).logits for _, source, (tokens, _) in found])
-    kept, start = may_stay(cut(run.case, logits)), 0
-    for row, _, (tokens, _) in found:
-        steps = np.arange(len(tokens))
-        if (dropped := ~kept[start + steps, list(tokens)] & ~is_forced(run.case, steps)).any():
-            wrong = tokens[: int(dropped.argmax()) + 1]
-            raise _wrong_start(run, row, wrong, f"top-k or top-p cuts the last of {show(wrong)}")
-        start += len(tokens)
+    walks = run.share(_walks)
+    reached, rows = np.unique(walks.rows, return_inverse=True)
+    kept = may_stay(cut(run.case, walks.script.logits[reached]))[rows, walks.tokens]
+    if (dropped := ~kept & ~is_forced(run.case, walks.steps)).any():
+        index, step = walks.first(dropped)
+        row, _, (tokens, _) = run.share(_each)[index]
+        wrong = tokens[: step + 1]
+        raise _wrong_start(run, row, wrong, f"top-k or top-p cuts the last of {show(wrong)}")
     held()
 
 
@@ -131,7 +137,7 @@ def _is_surely_the_beam(run: Run) -> bool:
 
 def expect_the_best(run: Run, firsts: list[tuple[Found, ...]]) -> None:
     """Where no tie leaves a choice, each row begins with the spec's best."""
-    check_script(run.case, None)
+    script_of(run.case)  # or else the case is not valid
     for row, source in enumerate(run.case["sources"][:2].tolist()):
         right, met_ties = next(beam.results(run.case, source, set(), np.empty(0)))
         rivals = [one.score + one.allowance for one in right[1:]]
@@ -172,7 +178,7 @@ def _listed(found: "tuple[Found, ...] | list[Found]") -> str:
 
 def judge(run: Run) -> None:
     """All that the protocol says of one search."""
-    check_script(run.case, None)
+    script_of(run.case)  # or else the case is not valid
     expect_within_cap(run)
     expect_nothing_after_eos(run)
     expect_possible(run)

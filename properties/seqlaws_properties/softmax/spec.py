@@ -5,7 +5,15 @@ import numpy as np
 from seqlaws.cases import Case, InvalidCase
 from seqlaws.dtypes import Values
 from seqlaws.operations import Arrays, Estimates
-from seqlaws_properties.balls import GRADIENT_SAFETY, SAFETY, Ball, exact, rounded, rounding_for
+from seqlaws_properties.balls import (
+    GRADIENT_SAFETY,
+    SAFETY,
+    Ball,
+    exact,
+    refuse_overflow,
+    rounded,
+    rounding_for,
+)
 
 
 def logit_ball(values: Values, case: Case, safety: int = SAFETY) -> Ball:
@@ -13,6 +21,12 @@ def logit_ball(values: Values, case: Case, safety: int = SAFETY) -> Ball:
     if not np.isfinite(values.max(-1)).all():
         raise InvalidCase("a row of logits has no finite maximum")
     return exact(values, rounding_for(case, safety))
+
+
+def refuse_wide_rows(logits: Ball) -> None:
+    """Each finite logit's distance below its row's top must be in range."""
+    least = logits.value.min(-1, where=logits.value > -np.inf, initial=np.inf)
+    refuse_overflow(logits.value.max(-1) - least, logits.rounding)
 
 
 def below_top(scores: Ball) -> tuple[Values, Values, Values]:
