@@ -115,8 +115,9 @@ def expect(
             raise _mismatch(wrong, got, expected, allowance, what, witness)
     size = np.maximum(np.abs(expected), signal)
     decisive = (2 * allowance < size).any() or not (size.any() or np.isinf(allowance).all())
-    used = np.divide(error, allowance, out=np.zeros(within.shape), where=error > 0)
-    _record(bool(decisive or np.isnan(expected).any()), float(used.max(initial=0.0)))
+    with np.errstate(invalid="ignore"):  # 0 of an allowance of 0 is NaN, which fmax passes over
+        used = np.fmax.reduce(error / allowance, None, initial=0.0)
+    _record(bool(decisive or np.isnan(expected).any()), float(used))
 
 
 def _mismatch(

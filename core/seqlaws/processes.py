@@ -9,7 +9,7 @@ import signal
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from ctypes import c_int64
 from multiprocessing import get_context, parent_process
@@ -24,7 +24,10 @@ from seqlaws.errors import UsageError
 T = TypeVar("T")
 
 _POLL_SECONDS = 0.05
-_MOST_LEFT_BEHIND = 200 * 2**20
+_MOST_LEFT_BEHIND = 300 * 2**20
+# glibc then keeps a case's freed arrays for the next, instead of mapping and zeroing new ones.
+_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(200 * 2**20)}
+_environment_lock = threading.Lock()
 
 # Counts each entry into a watched stretch and each exit, so it is odd inside one. In a worker it
 # is replaced by memory that the parent shares.
@@ -48,6 +51,19 @@ def watched() -> Iterator[None]:
         yield
     finally:
         _crossings.value += 1
+
+
+@contextmanager
+def _inherited(variables: Mapping[str, str]) -> Iterator[None]:
+    """Defaults for the processes started here: multiprocessing takes no environment."""
+    with _environment_lock:
+        added = {name: value for name, value in variables.items() if name not in os.environ}
+        os.environ.update(added)
+        try:
+            yield
+        finally:
+            for name in added:
+                del os.environ[name]
 
 
 class Process:
@@ -99,7 +115,8 @@ class Process:
             context = get_context("spawn")
             pipe, far_end = context.Pipe()
             process = context.Process(target=_serve, args=[far_end, self._crossings])
-            process.start()
+            with _inherited(_ALLOCATOR):
+                process.start()
             far_end.close()
             self._running = process, pipe
             return self._running

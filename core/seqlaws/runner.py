@@ -1,7 +1,8 @@
 """The engine: every law of one operation of one target, in one dtype."""
 
+import gc
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -67,10 +68,21 @@ def check_unit(
     # Once glibc has freed one large block it keeps such blocks, and stops zeroing new ones.
     np.empty(2**25 - 2**13, np.uint8)
     # Cases are small, so threads only get in each other's way; and one thread sums in one order.
-    with quietly(), threadpool_limits(1):
+    with quietly(), threadpool_limits(1), _old_objects_set_aside():
         if op == MODEL:
             return check_models(target, dtype, settings, watch)
         return _check_operation(target, op, dtype, settings, watch)
+
+
+@contextmanager
+def _old_objects_set_aside() -> Iterator[None]:
+    """A search makes many lists, and the collector would walk all of torch again and again."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.collect()  # or the next unit would set this one's garbage aside too
+        gc.unfreeze()
 
 
 def _check_operation(

@@ -7,7 +7,7 @@ rounding that the protocol allows at that point. docs/allowances.md states the r
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, wraps
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,6 +18,7 @@ from seqlaws.operations import Estimate
 
 SAFETY = 4  # every rounding counts this many times over
 GRADIENT_SAFETY = 8  # backward passes come in more algebraic forms than forward ones
+_BLOCK = 2**14  # elements: a few such arrays fit a core's own cache
 
 
 @dataclass(frozen=True)
@@ -215,3 +216,19 @@ def joined(balls: list[Ball], join: Callable[[list[Values]], Values]) -> Ball:
     """Several balls stacked or concatenated."""
     values, radii = [ball.value for ball in balls], [ball.radius for ball in balls]
     return Ball(join(values), join(radii), balls[0].rounding)
+
+
+def few_rows_at_a_time(of_rows: Callable[[Ball], Ball]) -> Callable[[Ball], Ball]:
+    """The same function of each last axis, with temporaries that stay small however many rows."""
+
+    @wraps(of_rows)
+    def in_blocks(ball: Ball) -> Ball:
+        if ball.value.size <= _BLOCK:
+            return of_rows(ball)
+        rows, count = ball.reshape(-1, ball.shape[-1]), max(1, _BLOCK // ball.shape[-1])
+        blocks = [
+            of_rows(rows[start : start + count]) for start in range(0, len(rows.value), count)
+        ]
+        return joined(blocks, np.concatenate).reshape(*ball.shape)
+
+    return in_blocks

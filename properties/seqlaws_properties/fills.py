@@ -68,7 +68,7 @@ class Fill:
         # The largest offset leaves a few bits of the noise; the others pass exp's thresholds.
         offsets = (12.0, 100.0, 1e3, max(1e3, 1 / (64 * self.format.roundoff)))
         offset = min(self.pick(offsets), reach / 2) * rng.uniform(1, 1.5, column)
-        ramp = np.linspace(-1, 1, shape[-1]) * min(self.pick((3, 20, 150, 900)), reach / 2)
+        climb = min(self.pick((3, 20, 150, 900)), reach / 2)
         match regime:
             case "ordinary":
                 return noise
@@ -92,6 +92,7 @@ class Fill:
             case "zeros":  # single elements, and whole rows
                 return noise * (rng.random(shape) < 0.6) * (rng.random(column) < 0.7)
             case "rising" | "falling":
+                ramp = np.linspace(-1, 1, shape[-1]) * climb
                 return noise / 8 + (ramp if regime == "rising" else -ramp)
             case "huge" | "extreme":  # past the finite numbers that stand in for -inf
                 top = min(self.pick((3e4, 1e7, 3e10)), reach) if regime == "huge" else reach

@@ -53,7 +53,7 @@ def earlier_results_survive_later_calls(call: Call, case: Case) -> None:
     if call.operation.judge:
         before = hypotheses(first)
         call(sibling)
-        intact = repr(reread(first)) == repr(before)
+        intact = (now := reread(first)) == before or repr(now) == repr(before)  # NaN too
         return require(intact, "the next call changed the result", witness)
     call(sibling)
     for name, part in first.parts.items():

@@ -10,6 +10,7 @@ from seqlaws_properties.balls import (
     SAFETY,
     Ball,
     exact,
+    few_rows_at_a_time,
     refuse_overflow,
     rounded,
     rounding_for,
@@ -18,7 +19,7 @@ from seqlaws_properties.balls import (
 
 def logit_ball(values: Values, case: Case, safety: int = SAFETY) -> Ball:
     """Logits, which may hold -inf so long as each row has a finite entry."""
-    if not np.isfinite(values.max(-1)).all():
+    if not (np.isfinite(values).all() or np.isfinite(values.max(-1)).all()):
         raise InvalidCase("a row of logits has no finite maximum")
     return exact(values, rounding_for(case, safety))
 
@@ -48,6 +49,7 @@ def _error_of_total(scores: Ball) -> float:
     return float(rounding.of_sum(terms) + terms * rounding.smallest * rounding.store)
 
 
+@few_rows_at_a_time
 def softmax(scores: Ball) -> Ball:
     """The weights of scores that may themselves be uncertain. A row of -inf gives zeros."""
     distance, error, top_error = below_top(scores)
@@ -66,6 +68,7 @@ def softmax(scores: Ball) -> Ball:
     return rounded(weights, radius, scores.rounding)
 
 
+@few_rows_at_a_time
 def log_softmax(logits: Ball) -> Ball:
     distance, error, _ = below_top(logits)
     terms = np.exp(-distance)
