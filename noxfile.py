@@ -145,6 +145,7 @@ def claims(session: nox.Session) -> None:
 def peers(session: nox.Session) -> None:
     """Time the backends and the harness beside their peers, on an idle machine."""
     install(session, "gallery", "bench", extras="[transformers]")
+    session.install("-q", "--no-deps", ".")  # as users have it: an editable install starts slower
     module(session, "peers", *session.posargs)
 
 

@@ -5,6 +5,7 @@ from random import Random
 from types import SimpleNamespace
 
 import exact
+import ml_dtypes
 import numpy as np
 import pytest
 from mpmath import mp
@@ -12,7 +13,7 @@ from mpmath import mp
 from seqlaws.calls import Call
 from seqlaws.cases import InvalidCase, Recipe
 from seqlaws.decoders import ScriptedDecoder
-from seqlaws.dtypes import is_float
+from seqlaws.dtypes import FORMATS, is_float
 from seqlaws.laws import operation
 from seqlaws.libraries import open_library
 from seqlaws.names import OPERATION_NAMES
@@ -279,3 +280,12 @@ def test_beam_without_ties(conventions):
         pruned += len(beam.every_sequence(case, source)) > len(truth)
     assert compared >= 40
     assert pruned >= 15
+
+
+@pytest.mark.parametrize("scalar", [np.float16, ml_dtypes.bfloat16, np.float32, np.float64])
+def test_formats_have_the_limits_of_their_types(scalar):
+    info, fmt = ml_dtypes.finfo(scalar), FORMATS[np.dtype(scalar).name]
+    assert (fmt.numpy, fmt.is_half) == (scalar, info.bits == 16)
+    assert [2 * fmt.roundoff, fmt.smallest, fmt.largest] == [
+        float(limit) for limit in (info.eps, info.tiny, info.max)
+    ]

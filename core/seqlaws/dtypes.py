@@ -31,7 +31,8 @@ class FloatFormat:
             return np.dtype(self.name)
         import ml_dtypes  # which takes longer to load than NumPy and Hypothesis together
 
-        return np.dtype(ml_dtypes.bfloat16)
+        bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+        return bfloat16
 
     def snap(self, values: ArrayLike) -> Values:
         """The nearest values of this format, as float64. Subnormals become 0."""

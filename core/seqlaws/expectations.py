@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -163,6 +164,7 @@ class Output:
     def map(self, move: Callable[[Values], Values]) -> "Output":
         """The same output after `move`, which only selects and rearranges elements."""
 
+        @cache
         def moved() -> Estimate:
             return Estimate(*(move(part) for part in self.reference()))
 

@@ -218,17 +218,20 @@ def joined(balls: list[Ball], join: Callable[[list[Values]], Values]) -> Ball:
     return Ball(join(values), join(radii), balls[0].rounding)
 
 
-def few_rows_at_a_time(of_rows: Callable[[Ball], Ball]) -> Callable[[Ball], Ball]:
-    """The same function of each last axis, with temporaries that stay small however many rows."""
+def few_rows_at_a_time(of_rows: Callable[..., Ball]) -> Callable[..., Ball]:
+    """The same function of rows, with temporaries that stay small however many rows there are.
+
+    Its arguments and its result all have one shape, and a row is their last axis.
+    """
 
     @wraps(of_rows)
-    def in_blocks(ball: Ball) -> Ball:
-        if ball.value.size <= _BLOCK:
-            return of_rows(ball)
-        rows, count = ball.reshape(-1, ball.shape[-1]), max(1, _BLOCK // ball.shape[-1])
-        blocks = [
-            of_rows(rows[start : start + count]) for start in range(0, len(rows.value), count)
-        ]
-        return joined(blocks, np.concatenate).reshape(*ball.shape)
+    def in_blocks(*balls: Ball) -> Ball:
+        if balls[0].value.size <= _BLOCK:
+            return of_rows(*balls)
+        shape = balls[0].shape
+        flat, count = [ball.reshape(-1, shape[-1]) for ball in balls], max(1, _BLOCK // shape[-1])
+        starts = range(0, len(flat[0].value), count)
+        blocks = [of_rows(*(rows[start : start + count] for rows in flat)) for start in starts]
+        return joined(blocks, np.concatenate).reshape(*shape)
 
     return in_blocks

@@ -101,11 +101,15 @@ def reference(case: Case, got: Arrays | None) -> Estimates:
 
 
 def gradient(case: Case, got: Arrays, upstream: Arrays) -> Estimates:
-    weights = softmax(logit_ball(_rows(case, case["x"]), case, GRADIENT_SAFETY))
-    above = exact(_rows(case, upstream["result"]), weights.rounding)
-    if case.op == "softmax":
-        below = softmax_backward(weights, above)
-    else:
-        below = above - weights * above.sum(-1, keepdims=True)
-    below = through_the_top(_rows(case, case["x"]), below)
+    @few_rows_at_a_time
+    def back(logits: Ball, above: Ball) -> Ball:
+        weights = softmax(logits)
+        if case.op == "softmax":
+            below = softmax_backward(weights, above)
+        else:
+            below = above - weights * above.sum(-1, keepdims=True)
+        return through_the_top(logits.value, below)
+
+    logits = logit_ball(_rows(case, case["x"]), case, GRADIENT_SAFETY)
+    below = back(logits, exact(_rows(case, upstream["result"]), logits.rounding))
     return {"x": below.map(lambda rows: _rows(case, rows)).gradient_estimate()}
