@@ -1,6 +1,8 @@
 """The bundled systems: one set of weights on every backend, and the laws of their wiring."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -21,6 +23,8 @@ SOURCES, TARGETS = [[2, 3, 4], [4]], [[3, 1], [2, 2, 4, 1]]
 CAUGHT_BY = {
     "LabelsNotShifted": "output_probabilities_sum_to_one",
     "LabelsNotShiftedInTheLoss": "loss_is_the_negated_score",
+    "SeesTheTokenThatItPredicts": "predicted_token_is_hidden",
+    "EncoderGetsNoGradient": "tied_gradient_is_the_sum_over_steps",
     "LossCountsPadding": "loss_is_the_negated_score",
     "ContextTakenFromPadding": "padded_equals_alone",
     "BackwardStateTakenAtTheEnd": "last_state_context_is_the_last_state",
@@ -73,6 +77,16 @@ def test_saved_weights_give_the_same_model_and_pass_as_a_file(run):
     )
     code, out, _ = run("model", "tagger.safetensors", "--seed", 0)
     assert (code, "backends_agree" in out, "cached_steps" in out) == (0, True, False)
+    assert "tied_gradient" in out
+
+
+def test_weights_in_bfloat16_open_in_a_new_process():
+    model = build(ATTENDING, initial_weights(ATTENDING), dtype="bfloat16")
+    save("m.safetensors", ATTENDING, model.numpy_weights())
+    code = (
+        "from seqlaws_impls.models import load; print(load('m.safetensors')[1]['keys.bias'].dtype)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "bfloat16\n"
 
 
 def header(**changes):
@@ -119,6 +133,8 @@ def test_a_cut_or_missing_file_is_refused(run):
         ({"system": "classifier", "context": "attention"}, "only an encoder_decoder"),
         ({"system": "tagger", "hidden": 0}, "hidden"),
         ({"system": "encoder_decoder", "eos": 9}, "vocabulary"),
+        ({"system": "transformer", "eos": np.int64(1)}, "eos must be a Python int"),
+        ({"system": "tagger", "bidirectional": 1}, "bidirectional must be a Python bool"),
     ],
 )
 def test_a_senseless_config_is_refused(choices, cause):
@@ -153,6 +169,27 @@ def test_a_fault_in_a_partial_backend_does_not_pass_for_noise():
 
 def test_a_backend_that_no_model_calls_has_no_verdict():
     assert checked(softmax=bundled.softmax).exit_code == 2
+
+
+def test_a_function_that_no_model_calls_is_named():
+    report = checked(embed=bundled.embed, softmax=bundled.softmax)
+    assert report.passed
+    assert all(result.note.startswith("no model used softmax of") for result in report.results)
+
+
+def test_a_loss_without_options_is_used():
+    report = checked(cross_entropy=lambda logits, targets, lengths: np.float32(7))
+    assert [result.law for result in report.failures] == ["loss_is_the_negated_score"]
+
+
+def test_a_backend_may_return_tuples_for_lists():
+    def linear(x, weight, bias):
+        if isinstance(x[0], list | tuple):
+            return tuple(linear(part, weight, bias) for part in x)
+        return tuple(np.add(np.dot(weight, x), bias).tolist())
+
+    backend = SimpleNamespace(array_library="python", linear=linear)
+    assert seqlaws.check(backend, ops=["model"], profile="quick", seed=0).passed
 
 
 def test_a_convention_that_would_change_a_model_is_named():

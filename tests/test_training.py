@@ -15,7 +15,7 @@ from seqlaws_benchmarks.claims.measuring import EXPERIMENTS
 from seqlaws_benchmarks.training.dictionary import EOS, Word, dictionary
 from seqlaws_benchmarks.training.loop import Schedule, train
 from seqlaws_benchmarks.training.pronunciation import agreement, word_error_rate
-from seqlaws_impls.models import Config, build
+from seqlaws_impls.models import Config, build, initial_weights
 
 METHODS = ["teacher_forcing", "scheduled_sampling", "professor_forcing"]
 CONFIG = Config("encoder_decoder", 5, 5, 8, 12, context="attention")
@@ -62,6 +62,33 @@ def test_another_run_s_checkpoint_is_refused_and_kept():
     with pytest.raises(seqlaws.UsageError, match="another config, schedule, data"):
         train(CONFIG, REVERSALS[1:], Schedule(2), checkpoint="run")
     assert Path("run").read_bytes() == before
+
+
+def test_a_checkpoint_takes_the_same_run_in_any_order_and_containers():
+    start, seen = initial_weights(CONFIG), []
+    train(CONFIG, [([2, 3], [3, 4])], Schedule(2), start=start, checkpoint="run")
+    again = {"start": dict(reversed(start.items())), "progress": lambda *step: seen.append(step)}
+    train(CONFIG, [(range(2, 4), np.array([3, 4]))], Schedule(2), checkpoint="run", **again)
+    assert not seen
+
+
+@pytest.mark.parametrize("example", [((), (1,)), ((2,), (5,)), ((2,), 1), ((2.0,), (1,))])
+def test_a_bad_example_is_named_before_training(example):
+    with pytest.raises(seqlaws.UsageError, match="example 10 "):
+        train(CONFIG, [*REVERSALS, example], Schedule(1, batch_size=1))
+
+
+@pytest.mark.parametrize(
+    "choice", [{"steps": 1e1}, {"learning_rate": -1}, {"weight_decay": np.nan}]
+)
+def test_a_senseless_schedule_is_refused(choice):
+    with pytest.raises(seqlaws.UsageError, match=next(iter(choice))):
+        Schedule(**{"steps": 1} | choice)
+
+
+def test_divergence_is_named():
+    with pytest.raises(seqlaws.UsageError, match="diverged"):
+        train(CONFIG, REVERSALS, Schedule(50, learning_rate=1e30))
 
 
 def test_the_dictionary_is_split_by_word_without_stress():

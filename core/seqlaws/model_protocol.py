@@ -28,6 +28,7 @@ class Facts:
     step_paddings: tuple[Side, ...] = ("right",)  # and `cached_steps`; `generate` takes the first
     load_problems: tuple[str, ...] = ()  # weights that were missing, or left over
     unchecked: tuple[str, ...] = ()
+    predicts_its_source: bool = False  # row t is for source token t, from those on both sides
 
 
 @runtime_checkable
@@ -90,7 +91,7 @@ class Inspectable(Protocol):
         """None unless the context is the encoder's last state."""
 
     def tied_gradients(self, source: Tokens, target: Tokens) -> Mapping[str, tuple[Array, Array]]:
-        """Each weight's gradient, and stacked, those of the encoder's and each step's own copy."""
+        """Each weight's gradient, and stacked, those of a copy of it for each step that uses it."""
 
 
 class Copy(Protocol):

@@ -1,6 +1,7 @@
 """The unit of `check` that runs the bundled systems on a target, and judges each as a whole."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +10,7 @@ from msgspec import structs
 from seqlaws.calls import Killed, Watch
 from seqlaws.expected import reason_for
 from seqlaws.model_checks import model_judge, model_plugin
-from seqlaws.names import MODEL
+from seqlaws.names import MODEL, OPERATION_NAMES
 from seqlaws.profiles import PROFILES
 from seqlaws.requests import Settings
 from seqlaws.results import Result
@@ -30,26 +31,24 @@ class _Entries:
     """Watches the calls into a target. A search calls the model, which calls the target again."""
 
     def __init__(self, watch: Watch) -> None:
-        self.any_returned = False
+        self.answered: set[str] = set()
         self._watch, self._is_inside = watch, False
         self._death: Killed | None = None
 
-    def watching(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def watching(self, op: str, function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any, **options: Any) -> Any:
             if self._death:  # every further one would cost a new process, and perhaps a time-out
                 raise self._death
-            if self._is_inside:
-                return function(*arguments, **options)
-            self._is_inside = True
+            was_inside, self._is_inside = self._is_inside, True
             try:
-                with self._watch():
+                with nullcontext() if was_inside else self._watch():
                     result = function(*arguments, **options)
             except Killed as death:
                 self._death = death
                 raise
             finally:
-                self._is_inside = False
-            self.any_returned = True
+                self._is_inside = was_inside
+            self.answered.add(op)
             return result
 
         return call
@@ -58,7 +57,7 @@ class _Entries:
 def check_models(target: Target, dtype: str, settings: Settings, watch: Watch) -> list[Result]:
     entries = _Entries(watch)
     functions = {
-        op: replace(f, call=entries.watching(f.call)) for op, f in target.functions.items()
+        op: replace(f, call=entries.watching(op, f.call)) for op, f in target.functions.items()
     }
     models = model_plugin("specimens").specimens(
         replace(target, functions=functions), dtype, settings.seed
@@ -72,9 +71,13 @@ def check_models(target: Target, dtype: str, settings: Settings, watch: Watch) -
     results: list[Result] = model_judge().judge_backend(
         models, laws, target.name, settings.seed, batches
     )
-    if not entries.any_returned and not any(result.failure for result in results):
-        note = "no model used any of its functions"
-        results = [structs.replace(one, status="inconclusive", note=note) for one in results]
+    unused = [op for op in target.functions if op not in entries.answered]
+    is_partial = len(target.functions) < len(OPERATION_NAMES)  # the rest have each op checked too
+    if unused and is_partial and not any(result.failure for result in results):
+        note = f"no model used {', '.join(unused)} of {target.name}"
+        results = [structs.replace(one, note=one.note or note) for one in results]
+    if not entries.answered and not any(result.failure for result in results):
+        results = [structs.replace(one, status="inconclusive") for one in results]
     return [_with_reason(result, settings) for result in results]
 
 

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from seqlaws.protocol import Array
 from seqlaws_impls.models.kit import Rows
-from seqlaws_impls.models.labellers import Classifier, Tagger
+from seqlaws_impls.models.labellers import Classifier, Tagger, TwoWayLanguageModel
 from seqlaws_impls.models.readers import Reading
 from seqlaws_impls.models.recurrent_generators import EncoderDecoder, LanguageModel
 from seqlaws_impls.models.specimens import CONFIGS, specimen
@@ -39,6 +39,11 @@ class LabelsNotShiftedInTheLoss(EncoderDecoder):
         tokens, lengths, _ = self.kit.padded(targets, "targets")
         logits = self.dense("output", self.forced(sources, targets))
         return self.ops.cross_entropy(logits, tokens, lengths, **options)
+
+
+@miswired("two-way RNN language model")
+class SeesTheTokenThatItPredicts(TwoWayLanguageModel):
+    states = Tagger.states
 
 
 @miswired("two-way GRU tagger")
@@ -118,3 +123,13 @@ class StateDetachedBetweenSteps(EncoderDecoder):
         features, (hidden, memory) = super().step(state, tokens)
         is_tracked = self.kit.library.has_autodiff
         return features, (tuple(h.detach() if is_tracked else h for h in hidden), memory)
+
+
+@miswired("two-way LSTM classifier", "torch")
+class EncoderGetsNoGradient(Classifier):
+    def recur(
+        self, name: str, x: Array, lengths: Array, state: State = (), reverse: bool = False
+    ) -> tuple[Array, State]:
+        outputs, final = super().recur(name, x, lengths, state, reverse)
+        is_cut = self.kit.library.has_autodiff and not state
+        return outputs, tuple(one.detach() if is_cut else one for one in final)

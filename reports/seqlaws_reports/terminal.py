@@ -30,7 +30,7 @@ def print_report(report: Report, console: Console, *, summary: bool = True) -> N
         is_one_model = [op for _, op in matrix(report)] == [MODEL]
         console.print(_laws(report) if is_one_model else _operations(report))
         findings = [r.note for r in report.results if r.op == MODEL and r.note and not r.failure]
-        sections = {"Measured": unique(findings)} if findings else {}
+        sections = {"Notes": unique(findings)} if findings else {}
         for title, lines in (sections | notices(report)).items():
             console.print(Text(title, "bold yellow" if title.endswith("?") else "bold"))
             indented = "\n".join(lines).replace("\n", "\n  ")

@@ -122,7 +122,7 @@ def _bit_count(runs: Runs) -> Claim:
             "bits in 512 floats": mean_of(textbook),
             "bits in the longest source to reverse": mean_of(needed),
             "bits in its fixed context": mean_of(room),
-            "bits that this context carries": mean_of(carried),
-            "bits that attention carries": mean_of(runs["attention bits"][:, -1]),
+            "bits that this context carries, at least": mean_of(carried),
+            "bits that attention carries, at least": mean_of(runs["attention bits"][:, -1]),
         },
     )

@@ -25,8 +25,9 @@ class _Header(msgspec.Struct):
 def fingerprint(
     config: object, schedule: object, examples: object, start: Mapping[str, Tensor]
 ) -> int:
-    text = msgspec.json.encode([config, schedule, examples], enc_hook=lambda array: array.tolist())
-    return crc32(b"".join([text, *(one.numpy(force=True).tobytes() for one in start.values())]))
+    text = msgspec.json.encode([config, schedule, examples])
+    weights = (start[name].numpy(force=True).tobytes() for name in sorted(start))
+    return crc32(b"".join([text, *weights]))
 
 
 def save(

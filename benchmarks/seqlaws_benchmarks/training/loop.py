@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count, islice
+from math import inf
+from operator import index
 from os import PathLike
+from os.path import expanduser
 from pathlib import Path
 from typing import Literal, TypeAlias, get_args
 
@@ -38,8 +41,12 @@ class Schedule(Struct, frozen=True):
     def __post_init__(self) -> None:
         if self.method not in get_args(Method):
             raise unknown_name("method", self.method, get_args(Method))
-        if min(self.steps, self.batch_size) < 1 or self.seed < 0:
-            raise UsageError("steps and batch_size must be at least 1, and seed at least 0")
+        for name, least in {"steps": 1, "batch_size": 1, "seed": 0}.items():
+            if type(value := getattr(self, name)) is not int or value < least:
+                raise UsageError(f"{name} must be a Python int of at least {least}, not {value!r}")
+        for name, most in {"learning_rate": inf, "weight_decay": inf, "label_smoothing": 1}.items():
+            if type(value := getattr(self, name)) not in (int, float) or not 0 <= value < most:
+                raise UsageError(f"{name} must be a Python number in [0, {most}), not {value!r}")
 
 
 def train(
@@ -57,16 +64,19 @@ def train(
     A `checkpoint` of the same run is resumed. `progress` is given each step's number and loss,
     and replaces the bar on the terminal.
     """
+    examples = [_checked(config, number, example) for number, example in enumerate(examples)]
     if not examples or save_every < 1:
         raise UsageError("there must be examples to train on, and save_every must be at least 1")
     if schedule.method != "teacher_forcing" and not config.generates:
         raise UsageError(f"{schedule.method} needs a model that generates")
-    model = build(config, start or initial_weights(config, schedule.seed), "torch")
+    model = build(
+        config, initial_weights(config, schedule.seed) if start is None else start, "torch"
+    )
     is_judged = schedule.method == "professor_forcing"
     judge = forcing.discriminator(config, schedule.seed) if is_judged else {}
     leaves = {name: leaf.requires_grad_() for name, leaf in {**model.weights, **judge}.items()}
     optimiser = torch.optim.AdamW(leaves.values(), weight_decay=schedule.weight_decay, fused=True)
-    path, run, done = Path(checkpoint).expanduser() if checkpoint else None, 0, 0
+    path, run, done = Path(expanduser(checkpoint)) if checkpoint else None, 0, 0
     if path:
         refuse_unwritable(path)
         run = checkpoints.fingerprint(config, schedule, examples, leaves)
@@ -89,7 +99,8 @@ def train(
                 loss = model.loss(sources, targets, label_smoothing=smoothing)
             optimiser.zero_grad()
             loss.backward()
-            torch.nn.utils.clip_grad_norm_(leaves.values(), 1.0, error_if_nonfinite=True)
+            if not torch.nn.utils.clip_grad_norm_(leaves.values(), 1.0).isfinite():
+                raise UsageError(f"training diverged at step {step + 1}: lower the learning_rate")
             rising = (step + 1) / (_WARM_UP * schedule.steps)
             optimiser.param_groups[0]["lr"] = schedule.learning_rate * min(rising, 1 - share)
             optimiser.step()
@@ -101,6 +112,22 @@ def train(
     return dict(model.numpy_weights())
 
 
+def _checked(config: Config, number: int, example: Example) -> Example:
+    """In plain lists. A bad example is named now, not when its batch comes up."""
+    try:
+        source, target = (list(map(index, row)) for row in example)
+    except (TypeError, ValueError):
+        raise UsageError(f"example {number} is not two rows of integer token ids") from None
+    sides = {"source": (source, config.source_vocab), "target": (target, config.target_vocab)}
+    for name, (row, size) in sides.items():
+        if not row or min(row) < 0 or max(row) >= size:
+            raise UsageError(f"example {number} needs a {name} of ids in 0..{size - 1}, not empty")
+    labels = len(source) if config.system in ("tagger", "language_model") else 1
+    if not config.generates and len(target) != labels:
+        raise UsageError(f"example {number} has a target of {len(target)} tokens, not {labels}")
+    return source, target
+
+
 def _batches(examples: Sequence[Example], schedule: Schedule) -> Iterator[list[Example]]:
     size, lengths = schedule.batch_size, np.array([[len(s), len(t)] for s, t in examples])
     for epoch in count():
@@ -110,4 +137,4 @@ def _batches(examples: Sequence[Example], schedule: Schedule) -> Iterator[list[E
             np.lexsort((*lengths[shuffled].T[::-1], np.arange(len(shuffled)) // (_POOL * size)))
         ]
         for first in rng.permutation(range(0, len(order), size)):
-            yield [examples[index] for index in order[first : first + size]]
+            yield [examples[place] for place in order[first : first + size]]

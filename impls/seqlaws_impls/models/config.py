@@ -33,9 +33,12 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
         for name, known in choices.items():
             if (value := getattr(self, name)) not in known and (name, value) != ("context", None):
                 raise unknown_name(name, value, known)
+        for name, kind in hints.items():  # or it could be saved, and never loaded
+            if kind in (int, bool) and type(value := getattr(self, name)) is not kind:
+                raise UsageError(f"{name} must be a Python {kind.__name__}, not {value!r}")
         for name in ("source_vocab", "target_vocab", "width", "hidden", "layers", "heads"):
-            if type(size := getattr(self, name)) is not int or size < 1:
-                raise UsageError(f"{name} must be an integer of at least 1, not {size!r}")
+            if (size := getattr(self, name)) < 1:
+                raise UsageError(f"{name} must be at least 1, not {size}")
         for is_broken, rule in self._rules():
             if is_broken:
                 raise UsageError(rule)

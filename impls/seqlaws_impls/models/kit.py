@@ -76,12 +76,14 @@ def kit_for(target: Target, dtype: str) -> Kit:
     ops = {op: getattr(bundled, op) for op in OPERATION_NAMES}
     for op, function in target.functions.items():
         if function.call is not ops[op]:
-            ops[op] = _preferring(function, ops[op], op)
+            ops[op] = _preferring(function, ops[op], op, in_lists=name == "python")
     glue = ListGlue() if name == "python" else ArrayGlue(name)
     return Kit(cast(Backend, SimpleNamespace(**ops)), glue, target.library, dtype)
 
 
-def _preferring(own: Function, bundled: Callable[..., Any], op: str) -> Callable[..., Any]:
+def _preferring(
+    own: Function, bundled: Callable[..., Any], op: str, *, in_lists: bool
+) -> Callable[..., Any]:
     """The bundled function steps in for an option that `own` lacks, or a case that it declines."""
     defaults = signature_of(op).options
     lacking = defaults.keys() - own.options
@@ -93,9 +95,15 @@ def _preferring(own: Function, bundled: Callable[..., Any], op: str) -> Callable
         if all(is_default(name, options[name]) for name in lacking & options.keys()):
             taken = {name: value for name, value in options.items() if name not in lacking}
             try:
-                return own.call(*arguments, **{**own.always_passed, **taken})
+                result = own.call(*arguments, **{**own.always_passed, **taken})
+                return _as_lists(result) if in_lists else result
             except NotImplementedError:
                 pass
         return bundled(*arguments, **options)
 
     return call
+
+
+def _as_lists(nested: Any) -> Any:
+    """A backend may return arrays as tuples, which a model would take for its states."""
+    return list(map(_as_lists, nested)) if isinstance(nested, list | tuple) else nested

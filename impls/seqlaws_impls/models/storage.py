@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from os import PathLike
+from os.path import expanduser
 from pathlib import Path
 from typing import TypeVar
 
@@ -28,23 +29,31 @@ class _Header(msgspec.Struct):
 
 def save(path: str | PathLike[str], config: Config, weights: Mapping[str, Values]) -> None:
     refuse_misfit(config, weights)
-    write_arrays(Path(path), "seqlaws.model", _Header(MODEL_FORMAT, config), weights)
+    write_arrays(path, "seqlaws.model", _Header(MODEL_FORMAT, config), weights)
 
 
 def load(path: str | PathLike[str]) -> tuple[Config, dict[str, Values]]:
-    header, weights = read_arrays(Path(path).expanduser(), "seqlaws.model", _Header, MODEL_FORMAT)
+    header, weights = read_arrays(path, "seqlaws.model", _Header, MODEL_FORMAT)
     refuse_misfit(header.config, weights)
     return header.config, weights
 
 
-def write_arrays(path: Path, key: str, header: object, arrays: Mapping[str, Values]) -> None:
+def write_arrays(
+    path: str | PathLike[str], key: str, header: object, arrays: Mapping[str, Values]
+) -> None:
     # safetensors takes an array's memory as it lies, whatever its strides.
     packed = {name: np.array(values, order="C") for name, values in arrays.items()}
     metadata = {key: msgspec.json.encode(header).decode()}
-    write_atomically(path.expanduser(), safetensors.numpy.save(packed, metadata))
+    write_atomically(Path(expanduser(path)), safetensors.numpy.save(packed, metadata))
 
 
-def read_arrays(path: Path, key: str, kind: type[T], version: int) -> tuple[T, dict[str, Values]]:
+def read_arrays(
+    path: str | PathLike[str], key: str, kind: type[T], version: int
+) -> tuple[T, dict[str, Values]]:
+    import ml_dtypes  # noqa: F401 (NumPy knows bfloat16 only once this is loaded)
+
+    if Path(path := expanduser(path)).is_dir():
+        raise UsageError(f"cannot read {path}: it is a folder")
     try:
         with safe_open(path, "numpy") as file:
             text = (file.metadata() or {}).get(key)

@@ -1,7 +1,7 @@
 """The bundled systems in the protocol for whole models, for `seqlaws model` and `check`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -48,19 +48,24 @@ class Labelling:
     @cached_property
     def facts(self) -> Facts:
         config, dtype = self.system.config, self.system.kit.dtype
+        can_differentiate = self.system.kit.library.has_autodiff or "torch" in self.backends
+        unchecked = () if can_differentiate else ("tied gradients: they need torch",)
+        facts = Facts(range(config.source_vocab), (), dtype, self.longest, unchecked=unchecked)
         if not config.generates:
-            return Facts(range(config.source_vocab), (), dtype, self.longest, step_paddings=())
+            is_masked = config.system == "language_model"
+            return replace(facts, step_paddings=(), predicts_its_source=is_masked)
         shared = range(min(config.source_vocab, config.target_vocab))
         ordinary = [token for token in shared if token != config.eos]
         if len(ordinary) < 3:
             raise UsageError("the laws need 3 tokens besides EOS that are in both vocabularies")
-        return Facts(ordinary, (config.eos,), dtype, self.longest)
+        return replace(facts, ordinary_tokens=ordinary, eos=(config.eos,))
 
     def full_pass(self, sources: Sequence[Tokens], targets: Sequence[Tokens], side: Side) -> Array:
         return self._read(self.system.logits(sources, targets))
 
     def loss(self, sources: Sequence[Tokens], targets: Sequence[Tokens]) -> float:
-        return float(self._read(self.system.loss(sources, targets, reduction="sum")))
+        # From the mean over tokens, which is what training uses.
+        return float(self._read(self.system.loss(sources, targets))) * sum(map(len, targets))
 
     def last_states(self, sources: Sequence[Tokens]) -> LastState | None:
         system, config = self.system, self.system.config
@@ -71,7 +76,15 @@ class Labelling:
         return LastState(self._read(system.context(reading)), *map(self._read, reading.halves))
 
     def tied_gradients(self, source: Tokens, target: Tokens) -> Mapping[str, tuple[Array, Array]]:
-        return {}
+        if not self.system.kit.library.has_autodiff:
+            on_torch = self._others.get("torch")
+            return on_torch.tied_gradients(source, target) if on_torch else {}
+        from seqlaws_impls.models.untying import tied_and_untied
+
+        found = tied_and_untied(self.system, source, target)
+        return {
+            name: (self._read(tied), self._read(apart)) for name, (tied, apart) in found.items()
+        }
 
     def on_other_backends(self) -> Mapping[str, "Labelling"]:
         return self._others
@@ -133,35 +146,3 @@ class Generating(Labelling):
             limits = {"beam_width": beam_width, "max_length": max_length}
             rows = ops.beam_search(decoder, length_penalty=length_penalty, **limits)
         return [[(list(map(int, tokens)), score) for tokens, score in row] for row in rows]
-
-    def tied_gradients(self, source: Tokens, target: Tokens) -> Mapping[str, tuple[Array, Array]]:
-        system, kit = self.system, self.system.kit
-        if not kit.library.has_autodiff:
-            return {}
-        import torch
-
-        def twin() -> Any:
-            leaves = {n: one.detach().clone().requires_grad_() for n, one in system.weights.items()}
-            return type(system)(system.config, leaves, kit)
-
-        def gradients(loss: Any, models: Sequence[Any]) -> Array:
-            leaves = [leaf for model in models for leaf in model.weights.values()]
-            found = torch.autograd.grad(loss, leaves, materialize_grads=True)
-            return [self._read(one) for one in found]
-
-        with torch.enable_grad():
-            tied, copies = twin(), [twin() for _ in range(len(target) + 1)]
-            decoder, logits = copies[0].decoder([source]), []
-            state = decoder.start()
-            for own, token in zip(copies[1:], (tied.config.bos, *target), strict=False):
-                decoder.model = own
-                step, state = decoder.step(state, [token])
-                logits.append(step)
-            tokens, lengths, _ = kit.padded([target], "targets")
-            score = kit.ops.sequence_log_prob(torch.stack(logits, 1), tokens, lengths).sum()
-            apart = gradients(-score, copies)
-            together = gradients(tied.loss([source], [target], reduction="sum"), [tied])
-        return {
-            name: (together[place], np.stack(apart[place :: len(together)]))
-            for place, name in enumerate(system.weights)
-        }

@@ -9,6 +9,7 @@ _OF_ALL = (
     laws.passes_are_repeatable,
     laws.padded_equals_alone,
     wiring.one_source_token_is_enough,
+    wiring.predicted_token_is_hidden,
 )
 _OF_GENERATORS = (
     laws.cached_steps_equal_full_pass,
@@ -32,6 +33,7 @@ LAWS: tuple[ModelLaw, ...] = (*_OF_INSPECTABLE[:1], *_OF_ALL, *_OF_GENERATORS, *
 
 # These concern some models only, and are left out of the results of the others.
 OCCASIONAL = (
+    wiring.predicted_token_is_hidden,
     wiring.output_probabilities_sum_to_one,
     wiring.last_state_context_is_the_last_state,
     wiring.tied_gradient_is_the_sum_over_steps,

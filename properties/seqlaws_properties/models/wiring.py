@@ -5,7 +5,9 @@ from itertools import product
 import numpy as np
 
 from seqlaws.calls import Raised
+from seqlaws.dtypes import Values
 from seqlaws.expectations import Violation, expect, held, require
+from seqlaws.model_protocol import Tokens
 from seqlaws_properties.models.cases import STEPS, Batch
 from seqlaws_properties.models.subject import Subject, alone, guard
 
@@ -16,6 +18,11 @@ _WIDEST_BEAM = 100
 
 def _is_short(batch: Batch) -> bool:
     return batch.longest <= _LONGEST and len(batch.target) <= STEPS
+
+
+def _labels(logits: Values, batch: Batch) -> Tokens:
+    """A target for a model that only labels: one for each of its rows."""
+    return tuple((np.resize(batch.target, len(logits)) % logits.shape[-1]).tolist())
 
 
 def backends_agree(model: Subject, batch: Batch) -> None:
@@ -79,6 +86,18 @@ def output_probabilities_sum_to_one(model: Subject, batch: Batch) -> None:
         model.expect_close(sum(np.exp(s) for _, s in beam), 1.0, f"{what}, by beam search", cap)
 
 
+def predicted_token_is_hidden(model: Subject, batch: Batch) -> None:
+    """A model that predicts each source token from both sides does not see the token itself."""
+    source, choices = max(batch.sources, key=len), model.facts.ordinary_tokens
+    if not model.facts.predicts_its_source or len(choices) < 2:
+        return
+    for place in {0, len(source) // 2, len(source) - 1}:
+        other = choices[1] if source[place] == choices[0] else choices[0]
+        changed = (*source[:place], other, *source[place + 1 :])
+        got, expected = (model.alone(one, batch.target)[place] for one in (changed, source))
+        model.expect_close(got, expected, f"with source token {place} changed: its log-probability")
+
+
 def last_state_context_is_the_last_state(model: Subject, batch: Batch) -> None:
     """A last-state context is h at T_x, then any backward h at 0, of one size at any length."""
     with guard():
@@ -102,7 +121,7 @@ def loss_is_the_negated_score(model: Subject, batch: Batch) -> None:
             (steps,) = model.along([source], target)
         else:
             steps = model.alone(source, batch.target)
-            target = tuple((np.resize(batch.target, len(steps)) % steps.shape[-1]).tolist())
+            target = _labels(steps, batch)
         require(steps.ndim == 2, f"source {row} gives logits of the shape {list(steps.shape)}")
         targets.append(target)
         score += steps[range(len(target)), target].sum()
@@ -115,8 +134,11 @@ def tied_gradient_is_the_sum_over_steps(model: Subject, batch: Batch) -> None:
     """A weight's gradient is the sum of those of its copies, when each step has its own."""
     if not _is_short(batch):
         return
+    source, target = batch.sources[0], batch.target
+    if not model.generates:
+        target = _labels(model.alone(source, target), batch)
     with guard():
-        found = model.inside.tied_gradients(batch.sources[0], batch.target)
+        found = model.inside.tied_gradients(source, target)
     # Gradients that cancel to nothing still carry the rounding of those that they came from.
     scale = max((np.abs(apart).sum(0).max() for _, apart in found.values()), default=0.0)
     for name, (tied, apart) in found.items():
