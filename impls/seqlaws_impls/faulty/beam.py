@@ -30,6 +30,14 @@ def beam_keeps_parent_rows_in_uint8(decoder: Decoder, **options: Any) -> Beams:
     return bundled.beam_search(rewired(decoder, select=select), **options)
 
 
+@faulty("beam_search", "precision")
+def beam_back_pointers_wrap_at_256(decoder: Decoder, **options: Any) -> Beams:
+    def select(state: Any, rows: Array) -> Any:
+        return decoder.select(state, rows % 256 if len(rows) > 1 else rows)
+
+    return search_each_source(rewired(decoder, select=select), {}, **options)
+
+
 @faulty("beam_search", "stopping")
 def beam_stops_once_enough_have_finished(decoder: Decoder, **options: Any) -> Beams:
     return search_each_source(decoder, {"stop_rule": "enough_finished"}, **options)

@@ -7,6 +7,7 @@ import numpy as np
 from seqlaws.calls import Call
 from seqlaws.cases import Case
 from seqlaws.decoders import advance
+from seqlaws.dtypes import Values
 from seqlaws.expectations import Violation, expect_same, require
 from seqlaws.laws import law
 from seqlaws_properties.search import spec
@@ -16,6 +17,8 @@ from seqlaws_properties.search.hypotheses import distinct_rows, reread, show
 SEARCHES = ("greedy_search", "sample_search", "beam_search")
 _MOST_SEQUENCES = 90
 _STEADY_ROWS, _STEADY_STEPS = 61, 20
+# The plan's widest beams can afford too few tokens and steps to fill up.
+_FULL_WIDTHS, _FULL_VOCABULARY = (20, 40, 70, 150, 300, 300, 300, 300), 24
 
 
 @law("unroll", every=5)
@@ -103,9 +106,28 @@ def steady_beams_keep_their_states(call: Call, case: Case) -> None:
             row[second] = -rng.uniform(0.1, 0.5)
     opening = advance(0, 0) % _STEADY_ROWS  # which spreads the beams well apart
     table[opening] = -np.append(rng.permutation(eos), eos) * 2.0 - rng.random(eos + 1)
-    script = {"table": case.format.snap(table), "eos_shift": np.zeros((1, 1)), "bos": 0, "eos": eos}
-    steady = case.changed(**script, sources=np.zeros(1, int), beam_width=width)
-    call(replace(steady, layouts={}).changed(max_length=_STEADY_STEPS)).judge()
+    call(_scripted(case, table, eos, width, _STEADY_STEPS)).judge()
+
+
+@law("beam_search", every=40)
+def full_beams_keep_their_states(call: Call, case: Case) -> None:
+    """A search is right when a wide beam is full for several steps, and any row may be a parent."""
+    rng = case.rng()
+    table = rng.normal(0, 1.5, (_STEADY_ROWS, _FULL_VOCABULARY))
+    call(_scripted(case, table, 1, int(rng.choice(_FULL_WIDTHS)), 5)).judge()
+
+
+def _scripted(case: Case, table: Values, eos: int, width: int, cap: int) -> Case:
+    """One source on another table, under the case's length penalty."""
+    return replace(case, layouts={}).changed(
+        table=case.format.snap(table),
+        eos_shift=np.zeros((1, 1)),
+        sources=np.zeros(1, int),
+        bos=0,
+        eos=eos,
+        beam_width=width,
+        max_length=cap,
+    )
 
 
 @law("beam_search", every=4)
@@ -125,7 +147,5 @@ def first_hypothesis_is_the_best(call: Call, case: Case) -> None:
 def _few_choices(case: Case) -> Case:
     """A beam wider than the choice: each step has one token, and an EOS that is less likely."""
     rng = case.rng()
-    table = case.format.snap(np.stack([np.zeros(7), -rng.uniform(0.5, 3, 7)], 1))
-    script = {"table": table, "eos_shift": np.zeros((1, 1)), "sources": np.zeros(1, int)}
-    limits = {"beam_width": int(rng.integers(2, 5)), "max_length": int(rng.integers(3, 7))}
-    return replace(case, layouts={}).changed(**script, **limits, bos=0, eos=1)
+    table = np.stack([np.zeros(7), -rng.uniform(0.5, 3, 7)], 1)
+    return _scripted(case, table, 1, int(rng.integers(2, 5)), int(rng.integers(3, 7)))
