@@ -25,8 +25,6 @@ T = TypeVar("T")
 
 _POLL_SECONDS = 0.05
 _MOST_LEFT_BEHIND = 300 * 2**20
-# glibc then keeps a case's freed arrays for the next, instead of mapping and zeroing new ones.
-_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(200 * 2**20)}
 _environment_lock = threading.Lock()
 
 # Counts each entry into a watched stretch and each exit, so it is odd inside one. In a worker it
@@ -69,8 +67,8 @@ def _inherited(variables: Mapping[str, str]) -> Iterator[None]:
 class Process:
     """Starts on its first call, and again on the first after it died or was stopped."""
 
-    def __init__(self, most_bytes: float) -> None:
-        self._most_bytes = most_bytes
+    def __init__(self, most_bytes: float, variables: Mapping[str, str]) -> None:
+        self._most_bytes, self._variables = most_bytes, variables
         self._crossings = get_context("spawn").RawValue(c_int64)
         self._running: tuple[BaseProcess, Connection] | None = None
         self._is_closed = False
@@ -115,7 +113,7 @@ class Process:
             context = get_context("spawn")
             pipe, far_end = context.Pipe()
             process = context.Process(target=_serve, args=[far_end, self._crossings])
-            with _inherited(_ALLOCATOR):
+            with _inherited(self._variables):
                 process.start()
             far_end.close()
             self._running = process, pipe

@@ -26,11 +26,13 @@ Item = TypeVar("Item")
 
 IMPORT_SECONDS = 120.0  # a large library on a cold disk
 _USUAL_MEMORY = 8 * 2**30
+# glibc then keeps a case's freed arrays for the next, instead of mapping and zeroing new ones.
+_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(200 * 2**20)}
 
 
-def new_process(limits: Limits) -> Process:
+def new_process(limits: Limits, **variables: str) -> Process:
     usual = min(_USUAL_MEMORY, psutil.virtual_memory().total / 2)
-    return Process(limits.memory * 2**30 if limits.memory else usual)
+    return Process(limits.memory * 2**30 if limits.memory else usual, variables)
 
 
 class Workers:
@@ -113,7 +115,9 @@ class Workers:
 
 @contextmanager
 def start_workers(limits: Limits) -> Iterator[Workers]:
-    workers = Workers([new_process(limits) for _ in range(limits.jobs)], limits.timeout)
+    workers = Workers(
+        [new_process(limits, **_ALLOCATOR) for _ in range(limits.jobs)], limits.timeout
+    )
     try:
         yield workers
     finally:

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tracemalloc
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -21,7 +22,6 @@ from seqlaws.targets import open_target
 from seqlaws_benchmarks.gallery_score import results_of
 from seqlaws_benchmarks.peers.racing import Row
 from seqlaws_benchmarks.plain_methods import comparable, plain_hypothesis
-from seqlaws_benchmarks.suite.calling import peak_bytes
 from seqlaws_impls.gallery import faulty_entries
 
 _SEQLAWS = str(Path(sys.executable).with_name("seqlaws"))
@@ -73,12 +73,14 @@ def _tenfold() -> Row:
     counts = ("small", "ladder", "long", "longest", "wide", "crossed", "bulk", "drawn")
     PROFILES["tenfold"] = replace(usual, **{name: 10 * getattr(usual, name) for name in counts})
     for profile in ("quick", "default", "tenfold"):
-        settings, start = Settings(profile, 0), perf_counter()
-        peak = peak_bytes(
-            partial(check_unit, target, "linear", "float32", settings), target.library
-        )
+        check = partial(check_unit, target, "linear", "float32", Settings(profile, 0))
+        start = perf_counter()
+        check()
         seconds.append(perf_counter() - start)
-        peaks.append((peak or 0) / 2**20)
+        tracemalloc.start()  # which is exact, where the process's size depends on what ran before
+        check()
+        peaks.append(tracemalloc.get_traced_memory()[1] / 2**20)
+        tracemalloc.stop()
     del PROFILES["tenfold"]
     shown = f"{seconds[2] / seconds[1]:.1f}x the time; {peaks[1]:.0f} and {peaks[2]:.0f} MiB"
     is_met = seconds[2] <= 11 * seconds[1] and peaks[2] <= 1.1 * peaks[1]

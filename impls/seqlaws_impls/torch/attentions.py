@@ -75,14 +75,17 @@ def _attend(
         return _fused(q, k, v, None, factor, causal)
     # Made first: pieces that were kept between the large temporaries would fragment the heap.
     result = q.new_empty(*q.shape[:3], v.shape[3])
-    for start in range(0, q.shape[2], _QUERIES_AT_ONCE):
+    # The largest causal run comes first, and the rest reuse its memory.
+    for start in reversed(range(0, q.shape[2], _QUERIES_AT_ONCE)):
         asking = slice(start, start + _QUERIES_AT_ONCE)
-        visible = mask[..., asking, :] if mask is not None and mask.shape[-2] > 1 else mask
-        queries = q[:, :, asking]
+        asked = slice(asking.stop if causal else None)
+        queries, keys, visible = q[:, :, asking], k[:, :, asked], None
+        if mask is not None:
+            visible = mask[..., asking if mask.shape[-2] > 1 else slice(None), asked]
         if causal:
-            past = q.new_ones(queries.shape[2], k.shape[2], dtype=torch.bool).tril(start)
+            past = q.new_ones(queries.shape[2], keys.shape[2], dtype=torch.bool).tril_(start)
             visible = past if visible is None else past & visible
-        result[:, :, asking] = kernel(queries, k, v, visible, factor)
+        result[:, :, asking] = kernel(queries, keys, v[:, :, asked], visible, factor)
     return result
 
 
