@@ -162,10 +162,9 @@ def history(session: nox.Session) -> None:
     """Time the commits that the asv history lacks, or those after `--`, and build its site."""
     session.install("-q", *nox.project.dependency_groups(PROJECT, "history"))
     # Results are committed, so they go under a name that says what the machine is, not whose.
-    cores = str(os.cpu_count())
-    name = f"{platform.system()}-{platform.machine()}-{cores}-cores".lower()
-    traits = ("--os", platform.system(), "--arch", platform.machine(), "--num_cpu", cores)
-    session.run("asv", "machine", "--machine", name, *traits, "--yes")
+    name = f"{platform.system()}-{platform.machine()}-{os.cpu_count()}-cores".lower()
+    session.run("asv", "machine", "--yes", silent=True)  # only a call without traits detects them
+    session.run("asv", "machine", "--machine", name, "--os", platform.system(), "--yes")
     # NEW is every commit since the last that has results. asv fails if there is none.
     newest = str(session.run("git", "rev-parse", "main", external=True, silent=True))[:8]
     if session.posargs or not any(Path("reports/asv-results").glob(f"*/{newest}-*.json")):
