@@ -128,3 +128,10 @@ def log_softmax_spare_lanes_put_zero_in_max(x: Array, *, axis: int = -1) -> Arra
     has_spare_lanes = x.shape[axis] > 128 and x.shape[axis] % 16
     shifted = x - x.max(axis, keepdims=True, initial=0 if has_spare_lanes else -np.inf)
     return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
+
+
+@faulty("log_softmax", "precision", dtypes=("float16",))
+def log_softmax_rounds_its_normaliser_to_half(x: Array) -> Array:
+    shifted = x.astype(np.float32) - x.max(-1, keepdims=True)
+    total = np.exp(shifted).sum(-1, keepdims=True).astype(x.dtype)
+    return (shifted - np.log(total)).astype(x.dtype)

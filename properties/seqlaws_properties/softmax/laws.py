@@ -1,11 +1,14 @@
 """Laws of softmax and log-softmax."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from seqlaws.calls import Call
 from seqlaws.cases import Case
 from seqlaws.expectations import expect, expect_at_least, expect_same
 from seqlaws.laws import law
+from seqlaws_properties.fills import VOCABULARY_SIZES
 
 
 @law("softmax")
@@ -23,6 +26,13 @@ def exp_of_log_softmax_sums_to_one(call: Call, case: Case) -> None:
     value, allowance = result.reference()
     slack = (np.exp(value + allowance) - np.exp(value)).sum(axis)
     expect(np.exp(result.got).sum(axis), 1, slack, "the sum of a row's exponentials")
+
+
+@law("log_softmax", every=64, dtypes=("float16",))
+def normaliser_may_exceed_float16(call: Call, case: Case) -> None:
+    """A long, nearly flat row is right, though its exponentials sum past the largest float16."""
+    x = case.format.snap(case.rng().uniform(-0.02, 0, (1, max(VOCABULARY_SIZES))))
+    call(replace(case, layouts={}).changed(x=x, axis=None)).judge()
 
 
 @law("softmax", "log_softmax", every=5)
